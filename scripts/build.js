@@ -48,7 +48,7 @@ async function buildBinary(name, features = []) {
   rmSync(file(".stamp"), { force: true });
 
   announce(`Compiling Rust to WebAssembly: ${name}`);
-  run("cargo", ["fetch", "--quiet", "--target", "wasm32-unknown-unknown"]);
+  run("cargo", ["fetch", "--locked", "--quiet", "--target", "wasm32-unknown-unknown"]);
   // Panic locations would otherwise carry the builder's home folder into the package.
   const cargoHome = process.env.CARGO_HOME ?? join(homedir(), ".cargo");
   const registries = join(cargoHome, "registry/src");
@@ -58,7 +58,7 @@ async function buildBinary(name, features = []) {
   ];
   const flags = JSON.stringify(sources.map((folder) => `--remap-path-prefix=${folder}=`));
   run("cargo", [
-    ...["rustc", "--lib", "--crate-type", "cdylib", "--release", "--target", "wasm32-unknown-unknown"],
+    ...["rustc", "--locked", "--lib", "--crate-type", "cdylib", "--release", "--target", "wasm32-unknown-unknown"],
     ...["--features", ["allocator", ...features].join(",")],
     ...["--config", `target.wasm32-unknown-unknown.rustflags=${flags}`],
   ]);

@@ -38,7 +38,7 @@ function buildFuzzer() {
   // With a target named, build scripts are not instrumented.
   const places = ["--manifest-path", "tests/fuzz/Cargo.toml", "--target", host, "--target-dir", home];
   const env = { ...process.env, CXXFLAGS: "-g0", RUSTFLAGS: flags.join(" ") };
-  run("cargo", ["build", "--release", ...places], { env });
+  run("cargo", ["build", "--locked", "--release", ...places], { env });
   return join(home, host, "release/fuzz");
 }
 

@@ -11,13 +11,13 @@ const checks = {
     run("cargo", ["fmt", "--check"]);
     run("cargo", ["fmt", "--check", "--manifest-path", "tests/fuzz/Cargo.toml"]);
     const deny = ["--", "-D", "warnings"];
-    run("cargo", ["clippy", "--all-targets", "--all-features", ...deny]);
-    run("cargo", ["clippy", "--all-targets", "--target", "wasm32-unknown-unknown", "--features", "allocator", ...deny]);
+    run("cargo", ["clippy", "--locked", "--all-targets", "--all-features", ...deny]);
+    run("cargo", ["clippy", "--locked", "--all-targets", "--target", "wasm32-unknown-unknown", "--features", "allocator", ...deny]);
     run("node", ["node_modules/@biomejs/biome/bin/biome", "ci", "--error-on-warnings"]);
     run("node", ["node_modules/typescript/bin/tsc", "--project", "www"]);
   },
   rust() {
-    run("cargo", ["test", "--all-features"]);
+    run("cargo", ["test", "--locked", "--all-features"]);
   },
   wasm() {
     needBrowserTests();

@@ -1,6 +1,6 @@
 /** Finds or installs what the build and the tests need. Tools go to a per-user cache that every clone shares. */
 
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { announce, attempt, fail, output, root, run, which } from "./shell.js";
@@ -23,7 +23,18 @@ export function needCompiler() {
   if (!libraries) fail("Rust is not installed. Get it from https://rustup.rs and run this again.");
   if (!existsSync(libraries)) needFromRustup("target", "wasm32-unknown-unknown");
   const [, version] = readFileSync(join(root, "Cargo.toml"), "utf8").match(/^wasm-bindgen = "=(.+)"/m);
-  needCrate("wasm-bindgen-cli", version, "wasm-bindgen");
+  needProgram("wasm-bindgen", version, (home) => {
+    const target = join(home, "target");
+    const locked = ["--locked", "--manifest-path", "scripts/wasm-bindgen/Cargo.toml"];
+    run("cargo", ["build", "--package", `wasm-bindgen-cli@${version}`, ...locked, "--target-dir", target]);
+    mkdirSync(join(home, "bin"), { recursive: true });
+    // The command comes last, since it is the sign that the installation is whole.
+    for (const program of ["wasm-bindgen-test-runner", "wasm-bindgen"]) {
+      const file = process.platform === "win32" ? `${program}.exe` : program;
+      renameSync(join(target, "debug", file), join(home, "bin", file));
+    }
+    rmSync(target, { recursive: true });
+  });
 }
 
 export function needLinters() {
@@ -54,18 +65,24 @@ export function needAutoGen(version = "0.7.5") {
   announce(`Installing AutoGen ${version} into ${home}`);
   if (!attempt("python3", ["-m", "venv", home]))
     fail("The benchmarks need Python 3.10 or later, with its venv module.");
-  run(python, ["-m", "pip", "install", "--quiet", `autogen-agentchat==${version}`]);
+  run(python, ["-m", "pip", "install", "--quiet", "--no-deps", "--requirement", "benches/requirements.txt"]);
   return python;
 }
 
-/** Puts a crate's program on the PATH of this process, building it first if the cache lacks it. */
-export function needCrate(crate, version, program = crate) {
+/** A crate's program, built with the versions in the crate's own lock file. */
+function needCrate(crate, version) {
+  // A debug build is ready minutes sooner, and is fast enough.
+  const install = ["install", crate, "--version", version, "--locked", "--debug"];
+  needProgram(crate, version, (home) => run("cargo", [...install, "--root", home]));
+}
+
+/** Puts a program on the PATH of this process. If the cache lacks it, `build` makes it in `bin` of the given folder. */
+function needProgram(program, version, build) {
   if (output(program, ["--version"])?.split(/\s+/).includes(version)) return;
   const home = join(cache, `${program}-${version}`);
   if (!which(join(home, "bin", program))) {
-    announce(`Building ${crate} ${version} into ${home} (a few minutes, once for all clones)`);
-    // A debug build is ready minutes sooner, and is fast enough.
-    run("cargo", ["install", crate, "--version", version, "--debug", "--root", home]);
+    announce(`Building ${program} ${version} into ${home} (a few minutes, once for all clones)`);
+    build(home);
   }
   process.env.PATH = join(home, "bin") + delimiter + process.env.PATH;
 }
