@@ -16,7 +16,7 @@ const samples = {
   ...Object.fromEntries(Object.entries(prose).map(([language, paragraphs]) => [language, paragraphs.join("\n\n")])),
   "English, Markdown": read("docs/markers.md"),
   Rust: read("src/json/read.rs", "src/text/marker.rs"),
-  TypeScript: read("src/js/stringify.ts", "src/js/message.ts"),
+  TypeScript: read("src/js/core/stringify.ts", "src/js/core/message.ts"),
   "JSON, indented": read("package.json", "tsconfig.json", "biome.json"),
   "JSON, compact": JSON.stringify(JSON.parse(read("package-lock.json"))),
   Digits: digests.map((bytes) => `${bytes.readUInt32LE(0)}, ${bytes.readUInt16LE(4) / 100}, ${bytes[6]}`).join("\n"),
@@ -37,7 +37,7 @@ for (const [name, content] of Object.entries(samples)) {
 
 /** The package does not export its estimate, so this bundles it from the source. */
 async function internals() {
-  const contents = 'import "./src/js/index.ts"; export * from "./src/js/estimate.ts";';
+  const contents = 'import "./src/js/entries/index.ts"; export * from "./src/js/call/estimate.ts";';
   const stdin = { contents, resolveDir: fileURLToPath(root) };
   const { outputFiles } = await build({ stdin, bundle: true, format: "esm", write: false, ignoreAnnotations: true });
   return import(`data:text/javascript;base64,${Buffer.from(outputFiles[0].contents).toString("base64")}`);

@@ -84,7 +84,7 @@ function hashSources() {
     "Cargo.lock",
     "build.rs",
     ".cargo/config.toml",
-    "package-lock.json",
+    "node_modules/binaryen/package.json",
     "scripts/build.js",
     "scripts/pack-binary.js",
   ];

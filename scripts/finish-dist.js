@@ -12,6 +12,8 @@ const entries = Object.values(exports).filter((entry) => typeof entry === "objec
 for (const file of readdirSync(join(dist, "vendor"))) if (file.endsWith(".js")) copyLibrary(basename(file, ".js"));
 for (const entry of entries) if (entry.require) writeRequireEntry(join(root, entry.require));
 removePrivateTypes();
+// A page with no bundler imports the package by this path.
+writeFileSync(join(dist, "index.js"), 'export * from "./entries/index.js";\n');
 
 /** Replaces a file that re-exports a library with the library's code and licence. */
 function copyLibrary(name) {

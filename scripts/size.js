@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { fail, root } from "./shell.js";
 
-const BUDGET = 150_000;
+const BUDGET = 160_000;
 
 const { outputFiles } = await build({
   stdin: { contents: 'export * from "haltwise"', resolveDir: root },

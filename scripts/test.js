@@ -12,7 +12,16 @@ const checks = {
     run("cargo", ["fmt", "--check", "--manifest-path", "tests/fuzz/Cargo.toml"]);
     const deny = ["--", "-D", "warnings"];
     run("cargo", ["clippy", "--locked", "--all-targets", "--all-features", ...deny]);
-    run("cargo", ["clippy", "--locked", "--all-targets", "--target", "wasm32-unknown-unknown", "--features", "allocator", ...deny]);
+    run("cargo", [
+      "clippy",
+      "--locked",
+      "--all-targets",
+      "--target",
+      "wasm32-unknown-unknown",
+      "--features",
+      "allocator",
+      ...deny,
+    ]);
     run("node", ["node_modules/@biomejs/biome/bin/biome", "ci", "--error-on-warnings"]);
     run("node", ["node_modules/typescript/bin/tsc", "--project", "www"]);
   },

@@ -94,11 +94,9 @@
 //! - [`Turns`] says who speaks next in a round-robin team.
 //! - [`runtime`] orders the messages of agents that publish and send.
 
-mod completion;
 pub mod condition;
-mod error;
 mod json;
-mod message;
+mod model;
 mod monitor;
 #[cfg(feature = "replay")]
 pub mod replay;
@@ -106,10 +104,9 @@ pub mod runtime;
 #[cfg(test)]
 #[cfg(feature = "shapes")]
 mod shapes;
-mod stop;
+mod stored;
+mod team;
 mod text;
-mod turns;
-mod usage;
 #[cfg(target_arch = "wasm32")]
 #[cfg_attr(feature = "replay", path = "wasm/replay.rs")]
 #[doc(hidden)]
@@ -119,13 +116,13 @@ pub mod wasm;
 #[global_allocator]
 static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
 
-pub use completion::{CompletionSignal, CompletionTracker, Declaration};
 pub use condition::{Condition, ConditionType, Verdict};
-pub use error::{Error, ErrorCode, Result};
 pub use json::{Json, Table};
-pub use message::{Declared, Delta, DeltaKind, Message, MessageKind, Payload, Role, ToolCall, ToolResult};
+pub use model::error::{Error, ErrorCode, Result};
+pub use model::message::{Declared, Delta, DeltaKind, Message, MessageKind, Payload, Role, ToolCall, ToolResult};
+pub use model::stop::{Cause, Origin, Outcome, Stop};
+pub use model::usage::Usage;
 pub use monitor::{Advice, Monitor, Resume, Status};
-pub use stop::{Cause, Origin, Outcome, Stop};
+pub use team::completion::{CompletionSignal, CompletionTracker, Declaration};
+pub use team::turns::{Member, Move, Turns};
 pub use text::estimate_tokens;
-pub use turns::{Member, Move, Turns};
-pub use usage::Usage;

@@ -71,7 +71,7 @@ fn assert_current(file: &str, generated: &str) {
 
 #[test]
 fn typescript_types_are_current() {
-    assert_current("src/js/shapes.ts", &typescript());
+    assert_current("src/js/core/shapes.ts", &typescript());
 }
 
 #[test]

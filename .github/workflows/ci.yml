@@ -22,5 +22,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/haltwise
-          key: tools-${{ runner.os }}-${{ hashFiles('scripts/tools.js', 'Cargo.toml') }}
+          key: tools-${{ runner.os }}-${{ hashFiles('scripts/tools.js', 'scripts/wasm-bindgen/Cargo.lock', 'Cargo.toml') }}
       - run: .ci/run

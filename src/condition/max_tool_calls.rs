@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, amount, passes};
 use super::{Finding, Gauge, Leaf, Outlook, Rule, validate};
+use crate::model::usage::add;
 use crate::monitor::Ledger;
-use crate::usage::add;
 use crate::{Json, Message, Result, json};
 
 /// Stops after `max` tool calls, once they have their results.

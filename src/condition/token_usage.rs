@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, Gauge, Leaf, Outlook, Rule, validate};
 use crate::Result;
+use crate::model::usage::add;
 use crate::monitor::Ledger;
-use crate::usage::add;
 
 /// Stops once any of its limits on tokens is reached, in mid-stream if need be.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,9 +2,9 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
+use crate::model::usage::add;
 use crate::monitor::Ledger;
 use crate::text::quote;
-use crate::usage::add;
 use crate::{Json, Message, Outcome, Result, json};
 
 const UNIT: &str = "failed tool calls";

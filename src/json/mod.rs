@@ -6,7 +6,6 @@
 
 mod read;
 mod table;
-pub(crate) mod versioned;
 mod write;
 
 use std::fmt;

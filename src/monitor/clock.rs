@@ -2,7 +2,7 @@
 
 use super::{Monitor, Occasion};
 use crate::Stop;
-use crate::usage::add;
+use crate::model::usage::add;
 
 /// A deadline this near has passed. Without it, 102.1 − 100.1 would fall short of 2.
 const TOLERANCE: f64 = 1e-9;

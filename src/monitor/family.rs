@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tree::Evidence;
 use super::{ByModel, Ledger, Monitor, Occasion};
-use crate::usage::add;
+use crate::model::usage::add;
 use crate::{Cause, Origin, Outcome, Usage};
 
 /// What a child has yet to tell its parent, and what it has told.

@@ -19,7 +19,7 @@ impl Monitor {
         let Some((index, slot)) = self.hosted(number).filter(|_| self.state.stop.is_none()) else { return };
         let Some(finding) = slot.leaf.hear(verdict) else { return };
         let last = messages.last().filter(|_| slot.kind == ConditionType::Functional);
-        let message_index = last.map(|_| crate::usage::add(self.state.run.seen, messages.len() as u64 - 1));
+        let message_index = last.map(|_| crate::model::usage::add(self.state.run.seen, messages.len() as u64 - 1));
         self.tree.fire(index, finding, Evidence { source: last.map(|message| message.source), message_index });
     }
 

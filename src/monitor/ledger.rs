@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ByModel;
 use crate::condition::Finding;
+use crate::model::usage::add;
 use crate::text::Hash;
-use crate::usage::add;
 use crate::{Message, Outcome, Usage};
 
 /// A few paragraphs.

@@ -24,7 +24,7 @@ pub use status::Status;
 pub(crate) use stream::Stream;
 use tree::{Evidence, Tree};
 
-use crate::usage::add;
+use crate::model::usage::add;
 use crate::{Cause, Condition, ConditionType, Message, Origin, Outcome, Result, Stop, Usage};
 
 /// A policy's state for one run.

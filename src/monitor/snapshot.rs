@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Clock, Monitor, Occasion, State, Uplink};
 use crate::condition::Shape;
-use crate::json::versioned;
+use crate::stored;
 use crate::{Cause, Condition, Error, ErrorCode, Json, Origin, Result};
 
 const VERSION: u64 = 1;
@@ -75,7 +75,7 @@ impl Monitor {
         let leaves =
             slots.map(|slot| SavedLeaf { cause: slot.cause.clone(), is_fault: slot.is_fault, state: slot.leaf.save() });
         let snapshot = Snapshot { policy: self.policy.to_json(), state: self.state.clone(), leaves: leaves.collect() };
-        versioned::save(VERSION, &snapshot)
+        stored::save(VERSION, &snapshot)
     }
 
     /// The very monitor that `snapshot` was taken from, whose [`Monitor::last_tick`] was `then`, for a host that only moved it out of memory.
@@ -89,7 +89,7 @@ impl Monitor {
     }
 
     fn load(&mut self, state: State, leaves: Vec<SavedLeaf>) -> Result<()> {
-        let corrupt = |error: Error| versioned::corrupt(error.at("leaves"));
+        let corrupt = |error: Error| stored::corrupt(error.at("leaves"));
         if leaves.len() != self.tree.slots.len() {
             return Err(corrupt(Error::invalid("must have an entry for each leaf of the policy")));
         }
@@ -146,7 +146,7 @@ impl Monitor {
 }
 
 fn open(json: &Json) -> Result<Snapshot> {
-    let snapshot: Snapshot = versioned::open(VERSION, json)?;
+    let snapshot: Snapshot = stored::open(VERSION, json)?;
     let State { run, stop, .. } = &snapshot.state;
     let (path, cause) = if !(0.0..=run.elapsed).contains(&run.quiet_since) {
         ("state.run.elapsed", "contradicts the run's other times")

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::tree::Evidence;
 use super::{Monitor, Occasion};
 use crate::condition::Needs;
+use crate::model::usage::add;
 use crate::text::{Estimate, Hash, Repetition, chars};
-use crate::usage::add;
 use crate::{Delta, DeltaKind, Message, MessageKind, Stop};
 
 /// The most responses that are followed at once. One more pushes out the oldest, whose estimate then stays counted.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{Trace, Verdict};
-use crate::usage::add;
+use crate::model::usage::add;
 
 /// What a policy did to some runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

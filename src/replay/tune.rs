@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::{Score, Trace, Verdict};
 use crate::condition::Loop;
+use crate::model::usage::add;
 use crate::text::Hash;
-use crate::usage::add;
 use crate::{Error, Result};
 
 /// The values of the loop condition's `repeats` that are tried, loosest first.

@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::chars;
-use crate::usage::add;
+use crate::model::usage::add;
 use Kind::{Digit, Lower, Newline, Other, Punctuation, Space, Upper};
 
 /// A running estimate of the tokens in a text.

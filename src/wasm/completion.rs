@@ -48,5 +48,5 @@ pub fn sign_declaration(declaration: &JsValue, agent_id: &str, step: f64) -> Res
 /// Throws unless this is a list of whole signals, as a run's saved state holds.
 #[wasm_bindgen(js_name = checkSavedSignals)]
 pub fn check_saved_signals(signals: &JsValue, path: &str) -> Result<()> {
-    from_js::<Vec<CompletionSignal>>(signals).map(drop).map_err(|error| json::versioned::corrupt(error.at(path)))
+    from_js::<Vec<CompletionSignal>>(signals).map(drop).map_err(|error| crate::stored::corrupt(error.at(path)))
 }

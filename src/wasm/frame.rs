@@ -14,6 +14,15 @@ use crate::json::as_count;
 use crate::text::Number;
 use crate::{Declared, Delta, Error, ErrorCode, Message, Payload, Result, Role, ToolCall, ToolResult, Usage};
 
+const USAGE_PARTS: [&str; 6] = [
+    "usage.cachedInputTokens",
+    "usage.cacheWriteTokens",
+    "usage.cacheWrite1hTokens",
+    "usage.audioInputTokens",
+    "usage.audioOutputTokens",
+    "usage.webSearches",
+];
+
 thread_local! {
     static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
@@ -116,14 +125,18 @@ impl<'a> Reader<'a> {
     }
 
     fn usage(&mut self) -> Result<Usage> {
-        Ok(Usage {
-            input_tokens: self.count("usage.inputTokens")?,
-            output_tokens: self.count("usage.outputTokens")?,
-            cached_input_tokens: if self.flag()? { Some(self.count("usage.cachedInputTokens")?) } else { None },
-            cost: if self.flag()? { Some(self.cost()?) } else { None },
-            model: self.optional_text()?.map(Into::into),
-            estimated: self.flag()?,
-        })
+        let mut usage = Usage::new(self.count("usage.inputTokens")?, self.count("usage.outputTokens")?);
+        for (part, path) in usage.parts_mut().into_iter().zip(USAGE_PARTS) {
+            if self.flag()? {
+                *part = Some(self.count(path)?);
+            }
+        }
+        usage.cost = if self.flag()? { Some(self.cost()?) } else { None };
+        for name in [&mut usage.model, &mut usage.provider, &mut usage.service_tier] {
+            *name = self.optional_text()?.map(Into::into);
+        }
+        usage.estimated = self.flag()?;
+        Ok(usage)
     }
 
     fn delta(&mut self) -> Result<Delta<'a>> {

@@ -4,7 +4,7 @@
 use wasm_bindgen::prelude::*;
 
 use super::value::{from_js, json_to_js, to_js, to_json};
-use super::{frame, parcel};
+use super::{frame, snapshot_bytes};
 use crate::{Advice, Condition, Monitor, Outcome, Result, Resume, Verdict};
 
 #[wasm_bindgen]
@@ -35,11 +35,11 @@ impl MonitorHandle {
     }
 
     pub fn park(&self) -> Vec<u8> {
-        parcel::pack(&self.0.snapshot())
+        snapshot_bytes::pack(&self.0.snapshot())
     }
 
     pub fn revive(parked: &[u8], then: f64) -> Result<Self> {
-        Monitor::revive(&parcel::unpack(parked), then).map(Self)
+        Monitor::revive(&snapshot_bytes::unpack(parked), then).map(Self)
     }
 
     pub fn snapshot(&self) -> JsValue {

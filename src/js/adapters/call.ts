@@ -1,9 +1,9 @@
 /** One model call that a framework makes: what it may ask for, what has streamed, and what it cost. */
 
-import { type Prompt, promptTokens } from "../estimate.js";
-import type { Message } from "../message.js";
+import { type Prompt, promptTokens } from "../call/estimate.js";
+import type { Message } from "../core/message.js";
+import type { DeltaKind } from "../core/shapes.js";
 import type { Run } from "../monitor/run.js";
-import type { DeltaKind } from "../shapes.js";
 import { ResponseInProgress } from "../team/response.js";
 
 /** Models refuse a cap beyond their own, which no framework reveals. Every current model takes this one. */

@@ -5,11 +5,11 @@
  * The deadline's timer is set only while `guard` waits, so a run that a framework drops without a word leaves none.
  */
 
-import { messageOf } from "../errors.js";
-import { isStep, type Message, type ToolCall, type ToolResult } from "../message.js";
+import { messageOf } from "../core/errors.js";
+import { isStep, type Message, type ToolCall, type ToolResult } from "../core/message.js";
+import type { Stop } from "../core/shapes.js";
 import { Monitor } from "../monitor/monitor.js";
 import { type Feed, Run, reasonOf } from "../monitor/run.js";
-import type { Stop } from "../shapes.js";
 import { ABANDONED, untilAbandoned } from "../team/patience.js";
 import { CUT_SHORT, OVER_LIMIT, STOPPED } from "../team/refusals.js";
 import { wordingOf } from "../team/wrap-up.js";

@@ -1,8 +1,8 @@
 /** The calls that a resumed run's last step left waiting, for approval or for an answer. */
 
-import { isStep, type Message } from "../message.js";
+import { isStep, type Message } from "../core/message.js";
+import type { Status } from "../core/shapes.js";
 import type { Run } from "../monitor/run.js";
-import type { Status } from "../shapes.js";
 
 /**
  * Whether all that stops the run is a count that those calls are already in. The engine shows such a limit as soon as

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { pipeline, Readable } from "node:stream";
 import { getSystemErrorMap } from "node:util";
 import { createGunzip } from "node:zlib";
-import { HaltwiseError, messageOf } from "../errors.js";
+import { HaltwiseError, messageOf } from "../core/errors.js";
 import { isGzip, Lines } from "../replay/lines.js";
 import { at, unreadable } from "../replay/place.js";
 import { type Found, RunReader } from "../replay/read.js";

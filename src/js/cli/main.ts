@@ -3,7 +3,7 @@
 
 import { readFileSync } from "node:fs";
 import { type ParseArgsConfig, parseArgs } from "node:util";
-import { HaltwiseError, messageOf } from "../errors.js";
+import { HaltwiseError, messageOf } from "../core/errors.js";
 import { replayCommand } from "./replay.js";
 import { Terminal } from "./terminal.js";
 import { tuneCommand } from "./tune.js";

@@ -1,7 +1,7 @@
 /** `haltwise replay`: a row for each run as it is read, then the totals. */
 
 import { readFileSync } from "node:fs";
-import { TerminationCondition } from "../index.js";
+import { TerminationCondition } from "../entries/index.js";
 import { linesOf } from "../replay/lines.js";
 import { outline } from "../replay/outline.js";
 import { at, unreadable } from "../replay/place.js";

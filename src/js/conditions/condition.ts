@@ -1,10 +1,10 @@
-import { aBoolean, aFunction, anObject, anything, aSignal, expectOptions, optional } from "../arguments.js";
-import { HaltwiseError } from "../errors.js";
-import type { Message } from "../message.js";
+import { aBoolean, aFunction, anObject, anything, aSignal, expectOptions, optional } from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
+import type { Message } from "../core/message.js";
+import type { Json, Stop } from "../core/shapes.js";
 import { type Predicate, Switch } from "../monitor/hosted.js";
 import { Monitor, type StartOptions } from "../monitor/monitor.js";
 import { Run } from "../monitor/run.js";
-import type { Json, Stop } from "../shapes.js";
 import { combine, leaf, load, policyOf, TREE, type Tree } from "./policy.js";
 
 /**

@@ -1,8 +1,8 @@
 /** A class for each kind of leaf. They only name their arguments: the engine validates them and does the work. */
 
-import { aFunction, expect } from "../arguments.js";
+import { aFunction, expect } from "../core/arguments.js";
+import type { Json, Outcome } from "../core/shapes.js";
 import { hostedTest, type Predicate } from "../monitor/hosted.js";
-import type { Json, Outcome } from "../shapes.js";
 import { TerminationCondition } from "./condition.js";
 import { leaf } from "./policy.js";
 

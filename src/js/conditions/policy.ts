@@ -1,12 +1,12 @@
 /** What a condition is inside: its JSON, which the engine has validated, and the leaves that JavaScript tests. */
 
-import { isObject, mismatch } from "../arguments.js";
+import { isObject, mismatch } from "../core/arguments.js";
+import { HaltwiseError, messageOf } from "../core/errors.js";
+import type { ConditionType, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
 import { engine } from "../engine/load.js";
-import { HaltwiseError, messageOf } from "../errors.js";
 import { type HostedLeaf, hostedTest, Switch } from "../monitor/hosted.js";
 import type { Policy } from "../monitor/run.js";
-import type { ConditionType, Json } from "../shapes.js";
 
 /** A condition as JSON. */
 type Node = { type: ConditionType; name?: string; conditions?: Node[] };

@@ -3,10 +3,11 @@
  * throws or calls back in can spoil nothing. Only types are checked here; the engine checks the values.
  */
 
-import { isObject, mismatch } from "../arguments.js";
-import { HaltwiseError, messageOf } from "../errors.js";
-import type { Delta } from "../message.js";
-import { MAX_CHARACTERS, stringify, tooLong, toText } from "../stringify.js";
+import { isObject, mismatch } from "../core/arguments.js";
+import { HaltwiseError, messageOf } from "../core/errors.js";
+import type { Delta } from "../core/message.js";
+import type { Usage } from "../core/shapes.js";
+import { MAX_CHARACTERS, stringify, tooLong, toText } from "../core/stringify.js";
 
 export type Batch = {
   /** The argument's name, for errors. */
@@ -27,7 +28,7 @@ export type PlainMessage = {
   calls: readonly { id: string; name: string; text: string }[];
   results: readonly { id: string; name: string; isError: boolean; isText: boolean; text: string }[];
   completion: PlainCompletion | undefined;
-  usage: PlainUsage | undefined;
+  usage: Usage | undefined;
 };
 
 export type PlainCompletion = {
@@ -38,14 +39,17 @@ export type PlainCompletion = {
   nextAgent: string | undefined;
 };
 
-export type PlainUsage = {
-  inputTokens: number;
-  outputTokens: number;
-  cachedInputTokens: number | undefined;
-  cost: number | undefined;
-  model: string | undefined;
-  estimated: boolean;
-};
+/** The optional fields of a usage, in the order in which they cross. */
+export const USAGE_NUMBERS = [
+  "cachedInputTokens",
+  "cacheWriteTokens",
+  "cacheWrite1hTokens",
+  "audioInputTokens",
+  "audioOutputTokens",
+  "webSearches",
+  "cost",
+] as const;
+export const USAGE_NAMES = ["model", "provider", "serviceTier"] as const;
 
 export type PlainDelta = { source: string; kind: string | undefined; text: string };
 
@@ -65,7 +69,7 @@ export function readBatch(input: unknown, name = Array.isArray(input) ? "message
   }
 }
 
-export function readUsage(usage: unknown): PlainUsage {
+export function readUsage(usage: unknown): Usage {
   const reader = new Reader("");
   try {
     return reader.usage(usage);
@@ -114,23 +118,23 @@ class Reader {
     };
   }
 
-  usage(input: unknown): PlainUsage {
-    const {
-      inputTokens,
-      outputTokens,
-      cachedInputTokens: cached,
-      cost,
-      model,
-      estimated,
-    } = this.object(input, "usage");
-    return {
-      inputTokens: this.#number(inputTokens, "usage.inputTokens"),
-      outputTokens: this.#number(outputTokens, "usage.outputTokens"),
-      cachedInputTokens: isAbsent(cached) ? undefined : this.#number(cached, "usage.cachedInputTokens"),
-      cost: isAbsent(cost) ? undefined : this.#number(cost, "usage.cost"),
-      model: this.optionalText(model, "usage.model"),
-      estimated: this.#flag(estimated, "usage.estimated") ?? false,
+  usage(input: unknown): Usage {
+    const given = this.object(input, "usage");
+    const usage: Usage = {
+      inputTokens: this.#number(given.inputTokens, "usage.inputTokens"),
+      outputTokens: this.#number(given.outputTokens, "usage.outputTokens"),
     };
+    for (const key of USAGE_NUMBERS) {
+      const value = given[key];
+      if (!isAbsent(value)) usage[key] = this.#number(value, `usage.${key}`);
+    }
+    for (const key of USAGE_NAMES) {
+      const value = given[key];
+      if (!isAbsent(value)) usage[key] = this.text(value, `usage.${key}`);
+    }
+    if (this.#flag(given.estimated, "usage.estimated")) usage.estimated = true;
+    this.weight += OVERHEAD;
+    return usage;
   }
 
   #call(input: unknown): PlainMessage["calls"][number] {

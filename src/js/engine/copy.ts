@@ -1,9 +1,9 @@
 /** Makes a user's value safe for the engine to walk. */
 
-import { mismatch } from "../arguments.js";
-import { type ErrorCode, HaltwiseError, messageOf } from "../errors.js";
-import type { Json } from "../shapes.js";
-import { MAX_CHARACTERS } from "../stringify.js";
+import { mismatch } from "../core/arguments.js";
+import { type ErrorCode, HaltwiseError, messageOf } from "../core/errors.js";
+import type { Json } from "../core/shapes.js";
+import { MAX_CHARACTERS } from "../core/stringify.js";
 
 type Limits = { depth: number; values: number; characters: number };
 

@@ -1,6 +1,7 @@
 /** Encodes input straight into the engine's memory. `src/wasm/frame.rs` reads it, and describes the format. */
 
-import { type Batch, OVERHEAD, type PlainDelta, type PlainMessage, type PlainUsage } from "./batch.js";
+import type { Usage } from "../core/shapes.js";
+import { type Batch, OVERHEAD, type PlainDelta, type PlainMessage, USAGE_NAMES, USAGE_NUMBERS } from "./batch.js";
 import { engine, engineMemory } from "./load.js";
 
 /** The buffer returns to this size after a larger input. */
@@ -45,9 +46,11 @@ class Frame {
     if (usage) this.usage(usage);
   }
 
-  usage({ inputTokens, outputTokens, cachedInputTokens, cost, model, estimated }: PlainUsage): void {
-    this.#number(inputTokens).#number(outputTokens).#optionalNumber(cachedInputTokens).#optionalNumber(cost);
-    this.text(model).flag(estimated);
+  usage(usage: Usage): void {
+    this.#number(usage.inputTokens).#number(usage.outputTokens);
+    for (const key of USAGE_NUMBERS) this.#optionalNumber(usage[key]);
+    for (const key of USAGE_NAMES) this.text(usage[key]);
+    this.flag(usage.estimated === true);
   }
 
   text(text: string | undefined): this {
@@ -121,8 +124,8 @@ export function writeText(text: string): void {
   begin(OVERHEAD + text.length).text(text);
 }
 
-export function writeUsage(usage: PlainUsage): void {
-  begin(OVERHEAD + (usage.model?.length ?? 0)).usage(usage);
+export function writeUsage(usage: Usage): void {
+  begin(USAGE_NAMES.reduce((length, key) => length + (usage[key]?.length ?? 0), 2 * OVERHEAD)).usage(usage);
 }
 
 /** Throws unless the engine would accept the batch. */

@@ -1,5 +1,5 @@
-import { hasMethod, mismatch } from "../arguments.js";
-import { HaltwiseError, messageOf } from "../errors.js";
+import { hasMethod, mismatch } from "../core/arguments.js";
+import { HaltwiseError, messageOf } from "../core/errors.js";
 import buildId from "../generated/engine-id.js";
 import { engine, isStarted, provideBinary, startFailure } from "./load.js";
 

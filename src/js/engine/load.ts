@@ -1,6 +1,6 @@
 /** Starts the WebAssembly engine at its first use. Each entry point says where the binary comes from. */
 
-import { HaltwiseError, messageOf } from "../errors.js";
+import { HaltwiseError, messageOf } from "../core/errors.js";
 import * as glue from "../generated/engine.js";
 
 type Binary = WebAssembly.Module | BufferSource;

@@ -1,6 +1,6 @@
 /** The Vercel AI SDK: the parts of model messages, step results, and UI messages. */
 
-import { messageOf } from "../errors.js";
+import { messageOf } from "../core/errors.js";
 import { annex, each, type Fields, isCut, name, objectAt, text, word } from "./fields.js";
 import { plain, roleOf, type Transcript, type Turn } from "./transcript.js";
 import { toUsage } from "./usage.js";

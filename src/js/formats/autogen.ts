@@ -1,8 +1,8 @@
 /** AutoGen's dumped messages and events. Each becomes exactly one of ours, so that conditions count as AutoGen's do. */
 
-import type { Message, ToolCall, ToolResult } from "../message.js";
-import type { MessageType } from "../shapes.js";
-import { toText } from "../stringify.js";
+import type { Message, ToolCall, ToolResult } from "../core/message.js";
+import type { MessageType } from "../core/shapes.js";
+import { toText } from "../core/stringify.js";
 import { annex, each, type Fields, name, text, wrong } from "./fields.js";
 import type { Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";

@@ -1,7 +1,7 @@
 /** Reading the fields of a message whose shape is not ours to promise. Everywhere, `null` is the same as absent. */
 
-import { isObject, mismatch } from "../arguments.js";
-import { HaltwiseError } from "../errors.js";
+import { isObject, mismatch } from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
 
 export type Fields = Record<string, unknown>;
 

@@ -1,8 +1,8 @@
 /** Tells the formats apart. Each message of a list is judged by itself, so a list may mix them. */
 
-import { aName, anything, expectOptions, isObject, optional } from "../arguments.js";
-import { isStep, type Message } from "../message.js";
-import type { Usage } from "../shapes.js";
+import { aName, anything, expectOptions, isObject, optional } from "../core/arguments.js";
+import { isStep, type Message } from "../core/message.js";
+import type { Usage } from "../core/shapes.js";
 import { readStep, readUiMessage } from "./ai-sdk.js";
 import { readAutoGen } from "./autogen.js";
 import { broken, each, type Fields, objectAt, wrong } from "./fields.js";

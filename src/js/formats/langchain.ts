@@ -1,6 +1,6 @@
 /** LangChain's messages, from JavaScript or Python: instances, dumps, and the serialised and stored forms. */
 
-import { isObject } from "../arguments.js";
+import { isObject } from "../core/arguments.js";
 import { annex, each, type Fields, isCut, word } from "./fields.js";
 import { readChatMessage } from "./openai.js";
 import type { Transcript } from "./transcript.js";

@@ -1,8 +1,8 @@
 /** Our own messages, which are copied with their nulls, letter case and nameless results put right. */
 
-import { aCount, expect } from "../arguments.js";
+import { aCount, expect } from "../core/arguments.js";
+import type { Message } from "../core/message.js";
 import { readBatch } from "../engine/batch.js";
-import type { Message } from "../message.js";
 import { broken, each, type Fields, name, text, word } from "./fields.js";
 import { roleOf, type Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";

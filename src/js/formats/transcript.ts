@@ -1,8 +1,8 @@
 /** What every reader writes to. It gathers a response's parts into one step, and pairs results with their calls. */
 
-import { isObject } from "../arguments.js";
-import type { Message, ToolCall, ToolResult } from "../message.js";
-import type { Role, Usage } from "../shapes.js";
+import { isObject } from "../core/arguments.js";
+import type { Message, ToolCall, ToolResult } from "../core/message.js";
+import type { Role, Usage } from "../core/shapes.js";
 import { broken, type Fields, name, text, wrong } from "./fields.js";
 
 const ROLES: Record<string, Turn["role"]> = {

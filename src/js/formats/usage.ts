@@ -1,7 +1,7 @@
 /** Usage as OpenAI, Anthropic, the AI SDK, LangChain, AutoGen or we ourselves write it. */
 
-import { aBoolean, aCount, expect, isObject, optional } from "../arguments.js";
-import type { Usage } from "../shapes.js";
+import { aBoolean, aCount, expect, isObject, optional } from "../core/arguments.js";
+import type { Usage } from "../core/shapes.js";
 import { annex, type Fields, objectAt, text, wrong } from "./fields.js";
 
 /** The names of the input, output and total figures. */

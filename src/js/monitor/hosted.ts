@@ -1,9 +1,9 @@
 /** The leaves that only JavaScript can test: a user's function, and an external switch. */
 
+import { messageOf } from "../core/errors.js";
+import type { Message } from "../core/message.js";
+import type { Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
-import { messageOf } from "../errors.js";
-import type { Message } from "../message.js";
-import type { Json } from "../shapes.js";
 
 /**
  * The test of a `FunctionalTermination`. It gets the new messages and this run's state, which it may change. It

@@ -1,8 +1,8 @@
-import { aBoolean, aString, expect, expectOptions, mismatch, optional } from "../arguments.js";
 import type { TerminationCondition } from "../conditions/condition.js";
 import { policyOf } from "../conditions/policy.js";
-import type { Delta, Message } from "../message.js";
-import type { Advice, Json, Outcome, Status, Stop, Usage } from "../shapes.js";
+import { aBoolean, aString, expect, expectOptions, mismatch, optional } from "../core/arguments.js";
+import type { Delta, Message } from "../core/message.js";
+import type { Advice, Json, Outcome, Status, Stop, Usage } from "../core/shapes.js";
 import { Run } from "./run.js";
 
 /** How to start a run. */

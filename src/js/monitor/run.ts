@@ -3,19 +3,19 @@
  * The engine makes every decision. Users see this through `Monitor`; teams and adapters use it directly.
  */
 
-import { mismatch } from "../arguments.js";
+import { mismatch } from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
+import type { Delta, Message } from "../core/message.js";
+import type { Advice, Json, Outcome, Stop, Usage } from "../core/shapes.js";
 import { type Batch, type PlainMessage, readBatch, readDelta, readUsage } from "../engine/batch.js";
 import { copyJson } from "../engine/copy.js";
+import { EvictableHandle } from "../engine/evictable.js";
 import { checkBatch, writeBatch, writeDelta, writeUsage } from "../engine/frame.js";
 import { engine } from "../engine/load.js";
-import { Resident } from "../engine/resident.js";
-import { HaltwiseError } from "../errors.js";
 import type { MonitorHandle } from "../generated/engine.js";
-import type { Delta, Message } from "../message.js";
-import type { Advice, Json, Outcome, Stop, Usage } from "../shapes.js";
+import { DeadlineWatcher } from "./deadline-watcher.js";
 import { type Action, actInFamily } from "./family.js";
 import { Hosted, type HostedLeaf, type Verdict, withoutWaiting } from "./hosted.js";
-import { Vigil } from "./vigil.js";
 
 /** What a run needs of a condition. */
 export type Policy = { json: Json; hosted: readonly HostedLeaf[] };
@@ -54,7 +54,7 @@ export class Run {
   /** The runs that this one is inside, outermost first. */
   readonly ancestors: readonly Run[];
 
-  readonly #resident: Resident<MonitorHandle>;
+  readonly #evictable: EvictableHandle<MonitorHandle>;
   readonly #clock: (() => number) | undefined;
   readonly #hosted: Hosted | undefined;
   readonly #holdOuter: RunSetup["holdOuter"];
@@ -65,7 +65,7 @@ export class Run {
   /** By source, the first half of a surrogate pair that a delta ended on. */
   #halfCharacters: Map<string, string> | undefined;
 
-  #vigil: Vigil | undefined;
+  #watcher: DeadlineWatcher | undefined;
   #unlisten: (() => void) | undefined;
 
   constructor(
@@ -90,7 +90,7 @@ export class Run {
       handle.becomeChild();
       parent.sideSpends++;
     }
-    this.#resident = new Resident(handle, park);
+    this.#evictable = new EvictableHandle(handle, park);
     if (policy.hosted.length > 0)
       this.#hosted = new Hosted(policy.hosted, this, (number) => handle.hostedState(number));
     if (!this.tick() && signal) this.#cancelOn(signal);
@@ -98,7 +98,7 @@ export class Run {
 
   /** The engine's side. Use it at once, and only for calls that cannot stop the run. */
   get handle(): MonitorHandle {
-    return this.#resident.get();
+    return this.#evictable.get();
   }
 
   /** The stop, without judging deadlines. */
@@ -107,8 +107,8 @@ export class Run {
   }
 
   get signal(): AbortSignal {
-    this.#vigil ??= new Vigil(this);
-    return this.#vigil.signal;
+    this.#watcher ??= new DeadlineWatcher(this);
+    return this.#watcher.signal;
   }
 
   /** Judges the deadlines. */
@@ -215,7 +215,7 @@ export class Run {
   /** Lets go of a run that has no timer, parent or child, and that nothing will use again. */
   discard(): void {
     if (!this.#stop) for (const leaf of this.#hosted?.leaves ?? []) leaf.close?.();
-    this.#resident.discard();
+    this.#evictable.discard();
   }
 
   pause(): void {
@@ -226,7 +226,7 @@ export class Run {
   resume(): void {
     this.#act((handle, now) => void handle.resume(now));
     this.#outerHolds.pop()?.();
-    this.#vigil?.notify();
+    this.#watcher?.notify();
   }
 
   snapshot(): Json {
@@ -239,8 +239,8 @@ export class Run {
 
   /** Arms the timer, and calls `listener` when the run stops or its clock restarts, until the answer is called. */
   watch(listener: () => void): () => void {
-    this.#vigil ??= new Vigil(this);
-    return this.#vigil.watch(listener);
+    this.#watcher ??= new DeadlineWatcher(this);
+    return this.#watcher.watch(listener);
   }
 
   /** What `work` gives, or undefined as soon as the run stops. */
@@ -303,14 +303,14 @@ export class Run {
   #react(isStopped: boolean, hostTime: number): void {
     if (this.#stop) return;
     if (isStopped) this.#finish();
-    else this.#vigil?.update(this.#clock ? undefined : hostTime);
+    else this.#watcher?.update(this.#clock ? undefined : hostTime);
   }
 
   #finish(): void {
     this.#stop = this.handle.stop();
     for (const leaf of this.#hosted?.leaves ?? []) leaf.close?.();
     this.#unlisten?.();
-    this.#vigil?.finish();
+    this.#watcher?.finish();
     for (const release of this.#outerHolds.splice(0)) release();
   }
 

@@ -1,7 +1,7 @@
 /** A recorded run's clock, which is held while a person answers, as a team's is. */
 
+import { roleIn } from "../core/message.js";
 import { annex, word } from "../formats/fields.js";
-import { roleIn } from "../message.js";
 import type { RecordedMessage } from "./types.js";
 
 /** What shows that a user message is an environment's: its sender's name, or how its text opens. */

@@ -1,8 +1,8 @@
 /** The binary that scores and tunes, compiled at first use. The monitors that it scores are the main engine's. */
 
+import { HaltwiseError } from "../core/errors.js";
 import { engine } from "../engine/load.js";
 import { unpack } from "../engine/unpack.js";
-import { HaltwiseError } from "../errors.js";
 import * as glue from "../generated/replay.js";
 import binary from "../generated/replay-packed.js";
 import type { RunOutcome } from "./types.js";

@@ -1,8 +1,8 @@
 /** Finds the messages of an object that is a run: its list, and what is kept beside the list. */
 
-import { isObject } from "../arguments.js";
+import { isObject } from "../core/arguments.js";
+import { parseJson, stringify } from "../core/stringify.js";
 import { annex, type Fields, word } from "../formats/fields.js";
-import { parseJson, stringify } from "../stringify.js";
 import { isConversation, isMessage, isSdkStep } from "./kinds.js";
 import type { Entry } from "./messages.js";
 import { stepsAfterHistory } from "./native.js";

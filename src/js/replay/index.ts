@@ -1,6 +1,6 @@
 /** `haltwise/replay`: try a policy on recorded runs, or find the one that suits them. */
 
-import "../index.js";
+import "../entries/index.js";
 
 export type { Score, Share } from "./engine.js";
 export { readRuns } from "./read.js";

@@ -1,6 +1,6 @@
 /** Tells what a recorded value is meant to be. Reading it tells whether it is a sound one. */
 
-import { isObject } from "../arguments.js";
+import { isObject } from "../core/arguments.js";
 import type { Fields } from "../formats/fields.js";
 import { isTrajectoryStep } from "./native.js";
 

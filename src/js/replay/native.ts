@@ -1,8 +1,8 @@
 /** The trajectories of SWE-agent and mini-swe-agent, as OpenAI chat messages. */
 
-import { isObject } from "../arguments.js";
+import { isObject } from "../core/arguments.js";
+import { isStep, type Message } from "../core/message.js";
 import { annex, type Fields, word } from "../formats/fields.js";
-import { isStep, type Message } from "../message.js";
 
 /** One recorded message, with what those tools keep in places of their own moved to the usual ones. */
 export function fromNative(item: Fields): Fields {

@@ -1,6 +1,6 @@
 /** Where in a recording something is, for errors and for the names of runs that have none. */
 
-import { type ErrorCode, HaltwiseError } from "../errors.js";
+import { type ErrorCode, HaltwiseError } from "../core/errors.js";
 
 /** `file` is empty for text that came from no file. */
 export type Place = { file: string; line?: number; path?: string };

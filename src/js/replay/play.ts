@@ -1,8 +1,8 @@
 /** Feeds a recorded run to a monitor, in the batches and with the usage that a team would have given it. */
 
-import { isStep } from "../message.js";
+import { isStep } from "../core/message.js";
+import type { Stop } from "../core/shapes.js";
 import { Run as LiveRun, type Policy } from "../monitor/run.js";
-import type { Stop } from "../shapes.js";
 import { clockOf } from "./clock.js";
 import type { RecordedMessage } from "./types.js";
 import { estimateMissing } from "./usage.js";

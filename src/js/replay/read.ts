@@ -1,7 +1,7 @@
 /** Finds the runs in a file: one or many, as a list, a value a line or a message a line. */
 
-import { aString, expectOptions, isObject, mismatch, optional } from "../arguments.js";
-import { HaltwiseError } from "../errors.js";
+import { aString, expectOptions, isObject, mismatch, optional } from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
 import { holdsRun } from "./entries.js";
 import { isConversation, isMessage } from "./kinds.js";
 import { linesOf } from "./lines.js";

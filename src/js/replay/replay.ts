@@ -2,7 +2,7 @@
 
 import type { TerminationCondition } from "../conditions/condition.js";
 import { hasLeaf, policyOf, type Tree } from "../conditions/policy.js";
-import type { Stop } from "../shapes.js";
+import type { Stop } from "../core/shapes.js";
 import { isGood, type Score, scorer } from "./engine.js";
 import { at } from "./place.js";
 import { play, toScript } from "./play.js";

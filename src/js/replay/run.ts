@@ -1,6 +1,6 @@
 /** Recorded runs, out of a list of messages or an object that holds one. */
 
-import { isObject } from "../arguments.js";
+import { isObject } from "../core/arguments.js";
 import type { Fields } from "../formats/fields.js";
 import { entriesIn, entriesOf } from "./entries.js";
 import { type Entry, messagesOf } from "./messages.js";

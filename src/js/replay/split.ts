@@ -1,9 +1,9 @@
 /** Tells apart the conversations in one list of messages, by the ids that they carry. */
 
-import { isObject } from "../arguments.js";
+import { isObject } from "../core/arguments.js";
+import { isStep, roleIn } from "../core/message.js";
+import { toText } from "../core/stringify.js";
 import { annex, type Fields } from "../formats/fields.js";
-import { isStep, roleIn } from "../message.js";
-import { toText } from "../stringify.js";
 import { isSdkStep } from "./kinds.js";
 import { type Entry, messagesOf } from "./messages.js";
 import { inside, unreadable } from "./place.js";

@@ -1,9 +1,9 @@
 /** Finds the policy that suits recorded runs. `src/replay/tune.rs` does the search. */
 
-import { expectOptions, type Kind, optional } from "../arguments.js";
 import type { TerminationCondition } from "../conditions/condition.js";
 import { LoopTermination, MaxStepTermination, TokenUsageTermination } from "../conditions/leaves.js";
 import { policyOf } from "../conditions/policy.js";
+import { expectOptions, type Kind, optional } from "../core/arguments.js";
 import { isGood, type Score, scorer } from "./engine.js";
 import { at } from "./place.js";
 import { play, toScript } from "./play.js";

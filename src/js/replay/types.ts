@@ -1,4 +1,4 @@
-import type { Message } from "../message.js";
+import type { Message } from "../core/message.js";
 
 /** A message of a recorded run. `timestamp` is in seconds, where the recording has one. */
 export type RecordedMessage = Message & { timestamp?: number };

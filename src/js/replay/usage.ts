@@ -1,11 +1,11 @@
 /** Usage for the steps that lack it: a share of the run's total where one is recorded, or else an estimate. */
 
-import { framingTokens, messageTokens, sum } from "../estimate.js";
+import { framingTokens, messageTokens, sum } from "../call/estimate.js";
+import { isStep } from "../core/message.js";
+import type { Usage } from "../core/shapes.js";
+import { stringify } from "../core/stringify.js";
 import { annex, broken, type Fields, word } from "../formats/fields.js";
 import { toUsage } from "../formats/usage.js";
-import { isStep } from "../message.js";
-import type { Usage } from "../shapes.js";
-import { stringify } from "../stringify.js";
 import type { RecordedMessage } from "./types.js";
 
 type Figure = "inputTokens" | "outputTokens" | "cachedInputTokens" | "cost";

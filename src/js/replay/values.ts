@@ -1,6 +1,6 @@
 /** Lines of text as JSON values: one a line, which streams, or a document that spans lines. */
 
-import { HaltwiseError } from "../errors.js";
+import { HaltwiseError } from "../core/errors.js";
 import { MAX_DOCUMENT, TOO_LARGE } from "./lines.js";
 import { outline } from "./outline.js";
 import { unreadable } from "./place.js";

@@ -1,6 +1,6 @@
 /** Checked copies of the names that messages are routed by. */
 
-import { aName, expect, isObject, type Kind, mismatch } from "../arguments.js";
+import { aName, expect, isObject, type Kind, mismatch } from "../core/arguments.js";
 import { type AgentId, DefaultTopicId, type TopicId } from "./types.js";
 
 /** The engine keeps these names as UTF-8, in which all lone surrogates would be the same character. */

@@ -1,5 +1,5 @@
-import { aFunction, aString, expect, isObject, mismatch, optional } from "../arguments.js";
-import { HaltwiseError } from "../errors.js";
+import { aFunction, aString, expect, isObject, mismatch, optional } from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
 import { isPromise, quiet } from "./promises.js";
 import type { AgentId, MessageContext, TopicId } from "./types.js";
 

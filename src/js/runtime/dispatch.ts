@@ -1,7 +1,7 @@
 /** One run of a runtime, up to its stop: it holds the messages, and does what the engine's pump says. */
 
+import { HaltwiseError } from "../core/errors.js";
 import { engine } from "../engine/load.js";
-import { HaltwiseError } from "../errors.js";
 import type { Pump, PumpHost } from "../generated/engine.js";
 import { type Deferred, defer, quiet, settle } from "./promises.js";
 import { type AgentId, DropMessage, type InterventionHandler, type MessageContext, type TopicId } from "./types.js";

@@ -1,4 +1,4 @@
-import { HaltwiseError } from "../errors.js";
+import { HaltwiseError } from "../core/errors.js";
 import { readRecipient, readTopic } from "./address.js";
 import { RoutedAgent, type Seat } from "./agent.js";
 import type { Callback, Dispatch, Receiver } from "./dispatch.js";

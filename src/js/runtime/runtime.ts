@@ -1,6 +1,6 @@
-import { aFunction, aList, anObject, expect, expectOptions, optional } from "../arguments.js";
+import { aFunction, aList, anObject, expect, expectOptions, optional } from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
 import { engine } from "../engine/load.js";
-import { HaltwiseError } from "../errors.js";
 import type { Alarm } from "../generated/engine.js";
 import { aTypeName, readRecipient, readTopic } from "./address.js";
 import type { RoutedAgent } from "./agent.js";

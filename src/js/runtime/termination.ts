@@ -1,10 +1,10 @@
-import { aString, expect, isObject } from "../arguments.js";
 import type { TerminationCondition } from "../conditions/condition.js";
 import { policyOf } from "../conditions/policy.js";
-import { HaltwiseError, messageOf } from "../errors.js";
-import type { Message } from "../message.js";
+import { aString, expect, isObject } from "../core/arguments.js";
+import { HaltwiseError, messageOf } from "../core/errors.js";
+import type { Message } from "../core/message.js";
+import type { Json, Stop } from "../core/shapes.js";
 import { type Policy, Run } from "../monitor/run.js";
-import type { Json, Stop } from "../shapes.js";
 import { type InterventionHandler, type MessageContext, onStart } from "./types.js";
 
 /** What an agent publishes to say that the run should end. */

@@ -1,6 +1,6 @@
 /** Picks a run's answer. The engine says what has substance; this says which messages are replies. */
 
-import { isStep, type Message, roleIn } from "../message.js";
+import { isStep, type Message, roleIn } from "../core/message.js";
 import type { Run } from "../monitor/run.js";
 import { DECLARE_TOOL, HANDOFF_TOOL } from "./hooks.js";
 import { handedTo } from "./tools.js";

@@ -9,16 +9,17 @@ import {
   hasMethod,
   type Kind,
   optional,
-} from "../arguments.js";
-import { breathe } from "../breathe.js";
-import { HaltwiseError } from "../errors.js";
-import type { Delta, Message, ToolResult } from "../message.js";
+} from "../core/arguments.js";
+import type { ChatModel, ChatRequest } from "../core/chat-model.js";
+import { HaltwiseError } from "../core/errors.js";
+import { yieldToEventLoop } from "../core/event-loop.js";
+import type { Delta, Message, ToolResult } from "../core/message.js";
+import type { Advice } from "../core/shapes.js";
 import { Monitor } from "../monitor/monitor.js";
-import type { Advice } from "../shapes.js";
 import { DECLARE_TOOL, hooksOf, instruction } from "./hooks.js";
 import { CUT_SHORT, OVER_LIMIT, STOPPED } from "./refusals.js";
 import { declareTool, handedTo, handoffTools, refuse, runCall } from "./tools.js";
-import type { Agent, ChatModel, ChatRequest, Reply, Tool, TurnContext } from "./types.js";
+import type { Agent, Reply, Tool, TurnContext } from "./types.js";
 
 const aModel: Kind = ["a model with a stream() method, such as an OpenAIChat", (value) => hasMethod(value, "stream")];
 const aStepLimit: Kind = ["a whole number, 1 or more", (value) => Number.isSafeInteger(value) && Number(value) >= 1];
@@ -167,7 +168,7 @@ export class ChatAgent implements Agent {
       } else {
         response.push({ ...item, source: this.name, role: item.role ?? "agent" });
       }
-      await breathe();
+      await yieldToEventLoop();
       request.signal.throwIfAborted();
     }
     const hasAnswer = response.some(({ type }) => type !== "reasoning");

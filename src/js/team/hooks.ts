@@ -1,8 +1,9 @@
 /** What a team offers the package's own agents beyond the public `TurnContext`. */
 
-import type { Message, ToolCall, ToolResult } from "../message.js";
-import type { Declaration } from "../shapes.js";
-import type { Agent, ChatRequest, Tool, TurnContext } from "./types.js";
+import type { ChatRequest, ToolDefinition } from "../core/chat-model.js";
+import type { Message, ToolCall, ToolResult } from "../core/message.js";
+import type { Declaration } from "../core/shapes.js";
+import type { Agent, TurnContext } from "./types.js";
 
 /** The tool by which a model declares completion. */
 export const DECLARE_TOOL = "declare_complete";
@@ -16,7 +17,7 @@ export const HOOKS = Symbol("hooks");
 /** What a model is sent besides the conversation. */
 export type ModelCall = {
   systemMessage: string | undefined;
-  tools: readonly Tool[];
+  tools: readonly ToolDefinition[];
   model: string | undefined;
   request?: ChatRequest;
 };

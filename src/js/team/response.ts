@@ -1,8 +1,8 @@
 /** The response in progress: what has been streamed, and what it cost if no provider says. */
 
-import { messageTokens, promptTokens, reportedSoFar, sum } from "../estimate.js";
-import { isStep, type Message } from "../message.js";
-import type { DeltaKind, Usage } from "../shapes.js";
+import { messageTokens, promptTokens, reportedSoFar, sum } from "../call/estimate.js";
+import { isStep, type Message } from "../core/message.js";
+import type { DeltaKind, Usage } from "../core/shapes.js";
 import type { ModelCall } from "./hooks.js";
 
 /** The conversation that the model was sent. Its size is read only if there is something to estimate. */

@@ -1,14 +1,14 @@
 /** A team's run as JSON. */
 
-import { aCount, aList, anObject, aString, expect, isObject, type Kind } from "../arguments.js";
+import { aCount, aList, anObject, aString, expect, isObject, type Kind } from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
+import type { Message } from "../core/message.js";
+import type { CompletionSignal, Json } from "../core/shapes.js";
+import { stringify } from "../core/stringify.js";
 import { readBatch } from "../engine/batch.js";
 import { copyJson } from "../engine/copy.js";
 import { checkBatch } from "../engine/frame.js";
 import { engine } from "../engine/load.js";
-import { HaltwiseError } from "../errors.js";
-import type { Message } from "../message.js";
-import type { CompletionSignal, Json } from "../shapes.js";
-import { stringify } from "../stringify.js";
 import type { RunState } from "./types.js";
 
 const VERSION = 1;

@@ -1,21 +1,21 @@
 /** One run of a team, from its task to its result. The engine says who speaks and when to stop. */
 
-import { breathe } from "../breathe.js";
 import { hasLeaf, type Tree } from "../conditions/policy.js";
+import { CompletionNotDeclaredError, messageOf } from "../core/errors.js";
+import { yieldToEventLoop } from "../core/event-loop.js";
+import { isChat, type Message } from "../core/message.js";
+import type { CompletionSignal, Stop } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch, writeBatch } from "../engine/frame.js";
 import { engine } from "../engine/load.js";
-import { CompletionNotDeclaredError, messageOf } from "../errors.js";
 import type { TurnsHandle } from "../generated/engine.js";
-import { isChat, type Message } from "../message.js";
 import { Monitor } from "../monitor/monitor.js";
 import { asList, Run } from "../monitor/run.js";
-import type { CompletionSignal, Stop } from "../shapes.js";
-import { type CompletionTracker, sign } from "../tracker.js";
 import { findAnswer } from "./answer.js";
 import type { Events } from "./events.js";
 import { DECLARE_TOOL, instruction, type TurnHooks } from "./hooks.js";
 import { checkEach, openRun, saveRun } from "./state.js";
+import { type CompletionTracker, sign } from "./tracker.js";
 import { startsAnew, Transcript } from "./transcript.js";
 import { Turn } from "./turn.js";
 import type { Agent, RunOptions, RunResult, RunState } from "./types.js";
@@ -207,7 +207,7 @@ export class TeamRun {
       this.#turns.remind();
     }
     if (await new Turn(this, agent, turn).play()) this.#turns.endReply();
-    if (!this.run.stop) await breathe();
+    if (!this.run.stop) await yieldToEventLoop();
   }
 
   /** Tells everyone but the monitor: the transcript, the order of turns, the reader and the tracker. */

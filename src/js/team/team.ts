@@ -1,3 +1,5 @@
+import type { TerminationCondition } from "../conditions/condition.js";
+import { policyOf } from "../conditions/policy.js";
 import {
   aCount,
   aFunction,
@@ -12,11 +14,9 @@ import {
   isObject,
   type Kind,
   optional,
-} from "../arguments.js";
-import type { TerminationCondition } from "../conditions/condition.js";
-import { policyOf } from "../conditions/policy.js";
-import { HaltwiseError } from "../errors.js";
-import type { Message } from "../message.js";
+} from "../core/arguments.js";
+import { HaltwiseError } from "../core/errors.js";
+import type { Message } from "../core/message.js";
 import { streamOf } from "./events.js";
 import { hooksOf } from "./hooks.js";
 import { type Plan, startTurns, TeamRun } from "./team-run.js";

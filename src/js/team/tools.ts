@@ -1,9 +1,9 @@
 /** Running the tools that a model calls, and the two kinds that a `ChatAgent` provides itself. */
 
-import { isObject, isPlain } from "../arguments.js";
-import { messageOf } from "../errors.js";
-import type { ToolCall, ToolResult } from "../message.js";
-import { MAX_CHARACTERS, tooLong, toText } from "../stringify.js";
+import { isObject, isPlain } from "../core/arguments.js";
+import { messageOf } from "../core/errors.js";
+import type { ToolCall, ToolResult } from "../core/message.js";
+import { MAX_CHARACTERS, tooLong, toText } from "../core/stringify.js";
 import { DECLARE_TOOL, HANDOFF_TOOL } from "./hooks.js";
 import type { Tool, TurnContext } from "./types.js";
 

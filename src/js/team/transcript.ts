@@ -1,7 +1,7 @@
 /** The messages of a team's run. */
 
-import { promptTokens } from "../estimate.js";
-import { isChat, isStep, type Message, type ToolCall, type ToolResult } from "../message.js";
+import { promptTokens } from "../call/estimate.js";
+import { isChat, isStep, type Message, type ToolCall, type ToolResult } from "../core/message.js";
 import { UNFINISHED } from "./refusals.js";
 import { refuse } from "./tools.js";
 

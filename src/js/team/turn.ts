@@ -1,16 +1,16 @@
 /** One reply by one agent: the context that it is given, and what becomes of its work however it ends. */
 
-import { breathe } from "../breathe.js";
+import { yieldToEventLoop } from "../core/event-loop.js";
+import { isChat, type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
+import type { CompletionSignal, DeltaKind, Stop } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch } from "../engine/frame.js";
-import { isChat, type Message, roleIn, type ToolCall, type ToolResult } from "../message.js";
 import { asList } from "../monitor/run.js";
-import type { CompletionSignal, DeltaKind, Stop } from "../shapes.js";
-import { sign } from "../tracker.js";
 import { HOOKS, type ModelCall, type TurnHooks } from "./hooks.js";
 import { ABANDONED, untilAbandoned } from "./patience.js";
 import { ResponseInProgress } from "./response.js";
 import type { TeamRun } from "./team-run.js";
+import { sign } from "./tracker.js";
 import { startsAnew } from "./transcript.js";
 import type { Agent, Reply, TurnContext } from "./types.js";
 
@@ -167,7 +167,7 @@ export class Turn {
       this.#checking = Promise.allSettled([this.#checking, checked]).then(() => {});
       if (await checked) return run.stop;
     }
-    await breathe();
+    await yieldToEventLoop();
     return run.tick();
   }
 

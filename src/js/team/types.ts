@@ -1,38 +1,11 @@
-import type { Delta, Message } from "../message.js";
+import type { ToolDefinition } from "../core/chat-model.js";
+import type { Delta, Message } from "../core/message.js";
+import type { CompletionSignal, Declaration, Status, Stop, Usage } from "../core/shapes.js";
 import type { Monitor } from "../monitor/monitor.js";
-import type { CompletionSignal, Declaration, Status, Stop, Usage } from "../shapes.js";
-import type { CompletionTracker } from "../tracker.js";
-
-/** One call to a model. */
-export type ChatRequest = {
-  /** The name of the agent that is asking. Its own messages are the assistant's; everyone else's are the user's. */
-  agent: string;
-  /** The agent's instructions. */
-  systemMessage?: string;
-  /** The conversation so far. */
-  messages: readonly Message[];
-  /** The tools that the model may call. Empty for a wrap-up. */
-  tools: readonly Tool[];
-  /** The most output that the run's budget still allows. */
-  maxOutputTokens?: number;
-  /** Aborts when the run is interrupted. */
-  signal: AbortSignal;
-};
-
-/** A model that a `ChatAgent` can talk to. */
-export interface ChatModel {
-  /** Yields deltas, then the response as messages. */
-  stream(request: ChatRequest): AsyncIterable<Delta | Message>;
-}
+import type { CompletionTracker } from "./tracker.js";
 
 /** A function that a model may call. */
-export type Tool = {
-  /** What the model calls it. Providers want letters, digits, `_` and `-`, at most 64. */
-  name: string;
-  /** Tells the model when to call it. */
-  description?: string;
-  /** A JSON Schema of its arguments. The model sees it; nothing enforces it. */
-  parameters?: object;
+export type Tool = ToolDefinition & {
   /** Does the work. What it throws goes back to the model as a failed result. */
   // biome-ignore lint/suspicious/noExplicitAny: the model writes the arguments, and each tool gives them its own type
   execute(args: any, context: TurnContext): unknown;

@@ -1,6 +1,6 @@
 /** The `wrapUp` option, which teams and adapters share. */
 
-import { aName, type Kind } from "../arguments.js";
+import { aName, type Kind } from "../core/arguments.js";
 
 const WRAP_UP =
   "This is your last response: the budget for this task is nearly spent, and you can call no more tools. " +

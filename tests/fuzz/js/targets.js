@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { HaltwiseError, TerminationCondition, toMessages } from "haltwise";
 import { readRuns, replay } from "haltwise/replay";
-import { stringify as write } from "../../../dist/stringify.js";
+import { stringify as write } from "../../../dist/core/stringify.js";
 import { ask, replaying } from "../../support/chat-client.js";
 import { calling, chatAgent, teamOf, throughJson, tool } from "../../support/team.js";
 import { fixture } from "../seeds.js";

@@ -1,0 +1,134 @@
+/** `haltwise/ai-sdk`: a monitor for `generateText` and `streamText` of the Vercel AI SDK, versions 6 and 7. */
+
+import type {
+  generateText,
+  PrepareStepFunction,
+  PrepareStepResult,
+  StepResult,
+  streamText,
+  TextStreamPart,
+  ToolSet,
+} from "ai";
+import { anObject, aSignal, expect, expectOptions, optional } from "../../core/arguments.js";
+import { yieldToEventLoop } from "../../core/event-loop.js";
+import { toMessages } from "../../formats/index.js";
+import type { Monitor } from "../../monitor/monitor.js";
+import { aWrapUp } from "../../team/wrap-up.js";
+import { Driver } from "../driver.js";
+import { monitoredModel } from "./model.js";
+import { monitoredCallbacks, monitoredTools } from "./tools.js";
+
+type GenerateOptions<TOOLS extends ToolSet> = Parameters<typeof generateText<TOOLS>>[0];
+type StreamOptions<TOOLS extends ToolSet> = Parameters<typeof streamText<TOOLS>>[0];
+
+/** What gives inline callbacks their types. Whether the options are right is for the function that gets them to say. */
+type Callbacks<TOOLS extends ToolSet> = { tools?: TOOLS } & {
+  [Name in Prepare]?: PrepareStep<NoInfer<TOOLS>>;
+} & Partial<
+    Omit<GenerateOptions<TOOLS>, Inferred> & Omit<StreamOptions<TOOLS>, Inferred | keyof GenerateOptions<TOOLS>>
+  >;
+type Inferred = "model" | "tools" | "output" | "experimental_output" | "runtimeContext" | "toolsContext" | Prepare;
+
+/** `LanguageModel` is left out here too: it is too large a union for the compiler to intersect with the caller's. */
+type Prepare = "prepareStep" | "experimental_prepareStep";
+type PrepareStep<TOOLS extends ToolSet> = (
+  ...step: Parameters<PrepareStepFunction<TOOLS>>
+) => Prepared<TOOLS> | PromiseLike<Prepared<TOOLS>>;
+type Prepared<TOOLS extends ToolSet> =
+  (Omit<NonNullable<PrepareStepResult<TOOLS>>, "model"> & { model?: unknown }) | undefined;
+
+/**
+ * Puts a call of `generateText` or `streamText` under a monitor, and ends the monitor when the call is over.
+ *
+ * A stop is an ordinary result, and `monitor.stop` says why. Steps go on until the policy, your own `stopWhen` or the
+ * model ends them. Your callbacks still run, and your `abortSignal` does what it always does and cancels the monitor.
+ *
+ * ```js
+ * const result = await generateText(withMonitor(monitor, { model, tools, prompt }));
+ * ```
+ */
+export function withMonitor<Options extends { model: unknown }, TOOLS extends ToolSet = Record<never, never>>(
+  monitor: Monitor,
+  options: Options & (Callbacks<TOOLS> | { model: unknown }),
+  settings?: {
+    /** Spend the last affordable call on a final answer, with tools off. A string is the wording of the request. */
+    wrapUp?: boolean | string;
+  },
+): NoInfer<Options>;
+export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?: boolean | string } = {}): Given {
+  expect(given, anObject, "options");
+  expect(given.abortSignal, optional(aSignal), "options.abortSignal");
+  expectOptions(settings, { wrapUp: optional(aWrapUp) }, "settings");
+  const driver = new Driver(monitor, settings.wrapUp);
+  const options = { ...given, ...monitoredCallbacks(given, driver) };
+  driver.callersSignal = options.abortSignal;
+  // Version 7 ignores the old name of a callback if it is given the new one.
+  const onStep = options.onStepEnd ? "onStepEnd" : "onStepFinish";
+  const onEnd = options.onEnd ? "onEnd" : "onFinish";
+  const prepareStep = options.prepareStep ?? options.experimental_prepareStep;
+
+  return {
+    ...options,
+    ...(options.tools && { tools: monitoredTools(options.tools, driver) }),
+    experimental_transform: [() => endingWith(driver), ...[options.experimental_transform ?? []].flat()],
+
+    prepareStep: (step) =>
+      driver.failing(async () => {
+        driver.releaseIdle();
+        await driver.takeTask(() => toMessages(step.messages));
+        const prepared = (await driver.guard(() => prepareStep?.(step)))?.value;
+        return { ...prepared, model: monitoredModel(prepared?.model ?? step.model, driver, options) };
+      }),
+
+    stopWhen: ({ steps }) =>
+      driver.failing(async () => {
+        await driver.endStep(toMessages(steps.slice(-1)));
+        await yieldToEventLoop();
+        const ask = () => Promise.all([options.stopWhen ?? []].flat().map((condition) => condition({ steps })));
+        if (!driver.poll() && (await driver.guard(ask))?.value.some(Boolean)) {
+          driver.run.end("completed", "The call's own stopWhen was met");
+        }
+        // Going on lets the SDK report the caller's abort in its own way.
+        return driver.poll() !== null && !options.abortSignal?.aborted;
+      }),
+
+    async [onStep](step: StepResult<ToolSet>) {
+      try {
+        await driver.failing(() => driver.offerResults(toMessages(step)));
+      } finally {
+        await options[onStep]?.(step);
+      }
+    },
+
+    [onEnd](event: never) {
+      driver.finish();
+      return options[onEnd]?.(event);
+    },
+
+    onStepError(event) {
+      driver.fail(event.error);
+      return options.onStepError?.(event);
+    },
+  };
+}
+
+/** The options that are read here: those of version 6, and what version 7 adds. */
+type Given = Omit<GenerateOptions<ToolSet>, "prompt" | "messages"> &
+  Pick<StreamOptions<ToolSet>, "experimental_transform"> & {
+    onStepEnd?: GenerateOptions<ToolSet>["onStepFinish"];
+    onEnd?: GenerateOptions<ToolSet>["onFinish"];
+    onStepError?(event: { error: unknown }): unknown;
+  };
+
+/** Ends the monitor before a stream's last part is passed on, so that `messageMetadata` can read the stop. */
+function endingWith(driver: Driver): TransformStream<TextStreamPart<ToolSet>, TextStreamPart<ToolSet>> {
+  return new TransformStream({
+    transform(part, controller) {
+      if (part.type === "finish") driver.finish();
+      else if (part.type === "error") driver.fail(part.error);
+      // An abort that is not the caller's is the SDK's own `timeout`.
+      else if (part.type === "abort") driver.fail(part.reason ?? "The call was aborted");
+      controller.enqueue(part);
+    },
+  });
+}

@@ -1,0 +1,66 @@
+/** Tool calls, put together from fragments whose `id` and `index` each provider fills in differently. */
+
+import { isObject } from "../core/arguments.js";
+import { parseJson, toText } from "../core/stringify.js";
+import { Failure } from "./failure.js";
+
+export type Call = { id: string; name: string; arguments: string; signature?: unknown };
+
+export class CallAssembly {
+  readonly all: Call[] = [];
+  readonly #byId = new Map<string, Call>();
+  readonly #byIndex = new Map<unknown, Call>();
+
+  /** Answers with the text that the fragment adds. */
+  add(fragment: Record<string, unknown>): string {
+    const fields = isObject(fragment.function) ? fragment.function : {};
+    const id = toText(fragment.id ?? "");
+    const name = toText(fields.name ?? "");
+    const text = toText(fields.arguments ?? "");
+    const index = fragment.index ?? undefined;
+    if (!id && !name && !text && !fragment.extra_content) return "";
+
+    let call = this.#continued(id, index, name, text);
+    if (!call) {
+      call = { id: "", name: "", arguments: "" };
+      this.all.push(call);
+    }
+    if (id) this.#byId.set(id, call);
+    if (index !== undefined) this.#byIndex.set(index, call);
+    const added = (name === call.name ? "" : name) + text;
+    call.id ||= id;
+    call.name = name || call.name;
+    call.arguments += text;
+    if (fragment.extra_content) call.signature = fragment.extra_content;
+    return added;
+  }
+
+  /** The calls, each with an id of its own. Of a response that was cut, only those whose arguments are whole. */
+  result(partial: boolean): Call[] {
+    const ids = new Set<string>();
+    return this.all
+      .filter((call) => !partial || isWhole(call.arguments))
+      .map((call) => {
+        if (!call.name) throw new Failure("model_response", "sent a tool call that has no name");
+        const id = call.id && !ids.has(call.id) ? call.id : `call_${Math.random().toString(36).slice(2)}`;
+        ids.add(id);
+        return { ...call, id, arguments: call.arguments.trim() ? call.arguments : "{}" };
+      });
+  }
+
+  /** The call that a fragment extends, unless it opens a new one. */
+  #continued(id: string, index: unknown, name: string, text: string): Call | undefined {
+    const atIndex = this.#byIndex.get(index);
+    if (name && index !== undefined && !atIndex) return undefined;
+    const latest = atIndex ?? this.all.at(-1);
+    const call = !id || !latest?.id || latest.id === id ? latest : this.#byId.get(id);
+    // With no new id or index to go by, a name after whole arguments is the only sign of the next call.
+    const startsAgain = call && name && (name !== call.name || text.startsWith("{")) && isWhole(call.arguments);
+    return startsAgain ? undefined : call;
+  }
+}
+
+/** Whether arguments are a JSON object from start to end. */
+export function isWhole(text: string): boolean {
+  return text.trimEnd().endsWith("}") && isObject(parseJson(text));
+}

@@ -1,0 +1,74 @@
+/** The ways in which a request fails, and what to tell a person about each. */
+
+import { isObject } from "../core/arguments.js";
+import { type ErrorCode, messageOf } from "../core/errors.js";
+import { parseJson } from "../core/stringify.js";
+
+/** A failed request. It stays inside the client, since `words` may echo a credential until `Endpoint` explains it. */
+export class Failure {
+  constructor(
+    readonly code: ErrorCode,
+    /** What the endpoint did, as the rest of a sentence that starts with its address. */
+    readonly what: string,
+    /** Text from outside. */
+    readonly words = "",
+    readonly advice = "",
+  ) {}
+}
+
+export function unreachable(thrown: unknown): Failure {
+  const advice = "Check baseUrl, that the server is running and, in a browser, that it allows this origin (CORS).";
+  return new Failure("model_unreachable", "could not be reached", networkWords(thrown), advice);
+}
+
+export function truncated(thrown?: unknown): Failure {
+  return new Failure(
+    "model_response",
+    "broke off before its response was complete",
+    thrown ? networkWords(thrown) : "",
+  );
+}
+
+export function unreadable(text: string): Failure {
+  const advice = "Check baseUrl, and any proxy on the way.";
+  return new Failure("model_response", "answered with something that is not a chat completion", wordsOf(text), advice);
+}
+
+/** An error that came inside a response with status 200. */
+export function reported(error: unknown): Failure {
+  return new Failure("model_error", "reported an error", messageIn(error) ?? JSON.stringify(error));
+}
+
+export function refused(status: number, body: string): Failure {
+  const failure = (code: ErrorCode, advice = "") => new Failure(code, `answered ${status}`, wordsOf(body), advice);
+  if (status === 401 || status === 403) return failure("model_auth", "Check apiKey, and that it may use this model.");
+  if (status === 404) return failure("model_not_found", "Check model, and baseUrl, which usually ends in /v1.");
+  if (isOutOfCredit(status, body)) return failure("model_quota", "Check the account's credit and quota.");
+  if (status === 429) return failure("model_rate_limit", "This is a rate limit: try later, or raise maxRetries.");
+  return failure("model_error");
+}
+
+export function isOutOfCredit(status: number, body: string): boolean {
+  return status === 402 || (status === 429 && body.includes("insufficient_quota"));
+}
+
+/** The part of a body that was written for people: an error's message, a page's title, or else all of it. */
+function wordsOf(body: string): string {
+  return messageIn(parseJson(body)) ?? /<title>([^<]+)/i.exec(body)?.[1] ?? body;
+}
+
+function messageIn(value: unknown, depth = 0): string | undefined {
+  if (typeof value === "string") return value || undefined;
+  const error: unknown = Array.isArray(value) ? value[0] : value;
+  if (!isObject(error) || depth > 4) return undefined;
+  // OpenRouter says only "Provider returned error", and keeps the provider's body in `metadata.raw`.
+  const raw = isObject(error.metadata) ? error.metadata.raw : undefined;
+  const inner = typeof raw === "string" ? (parseJson(raw) ?? raw) : error.error;
+  return messageIn(inner, depth + 1) ?? messageIn(error.message ?? error.detail, depth + 1);
+}
+
+/** Node says only "fetch failed", and keeps the reason in `cause`. */
+function networkWords(thrown: unknown): string {
+  const cause = isObject(thrown) && isObject(thrown.cause) ? thrown.cause : undefined;
+  return cause ? `${messageOf(thrown)} (${cause.message || cause.code})` : messageOf(thrown);
+}

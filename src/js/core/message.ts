@@ -1,0 +1,82 @@
+import type { CompletionSignal, DeltaKind, MessageType, Role, Usage } from "./shapes.js";
+
+/** One message of a conversation. Keys of your own are allowed, and ignored. */
+export type Message = {
+  /**
+   * Chat messages are `text` (the default), `data` (structured, multimodal or a summary of tool calls), `stop` and
+   * `handoff`. The others are events inside an agent's turn.
+   */
+  type?: MessageType;
+  /** A team gives every message one. */
+  id?: string;
+  /** The name of the sender. */
+  source: string;
+  /** Defaults to `user` when the source is "user", and to `agent` otherwise. */
+  role?: Role;
+  /** The text. On a tool-call message, the visible text that came with the calls. */
+  content?: string;
+  /** Whom a handoff is for. */
+  target?: string;
+  /** The tools that a tool-call message calls. */
+  calls?: ToolCall[];
+  /** The results that a tool-result message carries. */
+  results?: ToolResult[];
+  /** What a completion message declares. */
+  completion?: Pick<CompletionSignal, "agentId" | "step"> & Partial<CompletionSignal>;
+  /** What producing the message cost. */
+  usage?: Usage;
+  /** It was cut short by a stop, an error or the output cap. */
+  partial?: boolean;
+  /** The provider's own word for how the response ended, such as `length` or `content_filter`. */
+  finishReason?: string;
+  /** Carried along unread: images, a provider's signatures, notes of your own. */
+  data?: unknown;
+};
+
+/** A model's request to run a tool. */
+export type ToolCall = {
+  /** Pairs the call with its result. */
+  id: string;
+  /** The tool. */
+  name: string;
+  /** A value or its JSON text. Any value is safe here, cycles and BigInts included. */
+  arguments: unknown;
+};
+
+/** What a tool answered. */
+export type ToolResult = {
+  /** The id of the call. */
+  id: string;
+  /** The tool. */
+  name: string;
+  /** The answer. Any value is safe here, cycles and BigInts included. */
+  content: unknown;
+  /** The tool failed. */
+  isError?: boolean;
+};
+
+/** A piece of the response in progress. */
+export type Delta = {
+  /** The name of the agent that is speaking. */
+  source: string;
+  /** The new text. A provider's empty chunk may be passed as it is, and is not progress. */
+  text: string | null | undefined;
+  /** The part of the response that it extends. Defaults to `text`. */
+  kind?: DeltaKind;
+};
+
+/** The role of a message, which need not state one. @internal */
+export function roleIn({ role, source }: Message): Role {
+  return role ?? (source === "user" ? "user" : "agent");
+}
+
+/** Whether a message is part of the conversation, not an event inside a turn. @internal */
+export function isChat({ type }: Message): boolean {
+  return !type || type === "text" || type === "data" || type === "stop" || type === "handoff";
+}
+
+/** Whether a message is one model response. @internal */
+export function isStep(message: Message): boolean {
+  const { type } = message;
+  return (!type || type === "text" || type === "tool-call") && roleIn(message) === "agent";
+}

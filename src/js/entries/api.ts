@@ -1,0 +1,40 @@
+/** Everything that the package exports, whichever way the engine's binary arrives. */
+
+export { OpenAIChat } from "../client/chat.js";
+export { ExternalTermination, TerminationCondition } from "../conditions/condition.js";
+export * from "../conditions/leaves.js";
+export type { ChatModel, ChatRequest, ToolDefinition } from "../core/chat-model.js";
+export { CompletionNotDeclaredError, HaltwiseError } from "../core/errors.js";
+export type { Delta, Message } from "../core/message.js";
+export type {
+  Cause,
+  CompletionSignal,
+  ConditionType,
+  Declaration,
+  Json,
+  Outcome,
+  Status,
+  Stop,
+  Usage,
+} from "../core/shapes.js";
+export { toMessages } from "../formats/index.js";
+export type { Predicate } from "../monitor/hosted.js";
+export { Monitor, type StartOptions } from "../monitor/monitor.js";
+export { RoutedAgent } from "../runtime/agent.js";
+export { SingleThreadedAgentRuntime } from "../runtime/runtime.js";
+export { Termination, TerminationHandler } from "../runtime/termination.js";
+export type { AgentId, InterventionHandler, MessageContext, TopicId } from "../runtime/types.js";
+export { DefaultTopicId, DropMessage } from "../runtime/types.js";
+export { ChatAgent } from "../team/chat-agent.js";
+export { RoundRobinTeam } from "../team/team.js";
+export { CompletionTracker } from "../team/tracker.js";
+export type {
+  Agent,
+  Reply,
+  RunEvent,
+  RunOptions,
+  RunResult,
+  RunState,
+  Tool,
+  TurnContext,
+} from "../team/types.js";

@@ -1,0 +1,154 @@
+import {
+  aBoolean,
+  aCount,
+  aFunction,
+  aName,
+  anObject,
+  anything,
+  aSignal,
+  expect,
+  expectOptions,
+  type Kind,
+  optional,
+} from "../core/arguments.js";
+import { CompletionNotDeclaredError } from "../core/errors.js";
+import type { CompletionSignal, Declaration, Json } from "../core/shapes.js";
+import { copyJson } from "../engine/copy.js";
+import { EvictableHandle } from "../engine/evictable.js";
+import { engine } from "../engine/load.js";
+import type { TrackerHandle } from "../generated/engine.js";
+
+const aDuration: Kind = ["a number of seconds, 0 or more", (value) => typeof value === "number" && value >= 0];
+
+/** Records which agents have declared their work over, at which steps. */
+export class CompletionTracker {
+  readonly #evictable: EvictableHandle<TrackerHandle>;
+  readonly #requireExplicit: boolean;
+  readonly #onCompletion: ((signal: CompletionSignal) => void) | undefined;
+  readonly #waiters = new Map<string, Set<(signal: CompletionSignal) => void>>();
+
+  constructor(
+    options: {
+      /** Whether `requireCompletion` throws. Defaults to true. */
+      requireExplicit?: boolean;
+      /** Runs after each signal is stored, and may use the tracker. What it throws goes to whoever declared. */
+      onCompletion?: (signal: CompletionSignal) => void;
+      /** Starts with the signals that `snapshot()` saved. */
+      snapshot?: Json;
+    } = {},
+  ) {
+    expectOptions(options, {
+      requireExplicit: optional(aBoolean),
+      onCompletion: optional(aFunction),
+      snapshot: anything,
+    });
+    const { requireExplicit = true, onCompletion, snapshot } = options;
+    const { TrackerHandle } = engine();
+    const saved = snapshot === undefined ? undefined : copyJson(snapshot, "snapshot", "invalid_snapshot");
+    this.#evictable = new EvictableHandle(
+      saved === undefined ? new TrackerHandle() : TrackerHandle.restore(saved),
+      park,
+    );
+    this.#requireExplicit = requireExplicit;
+    this.#onCompletion = onCompletion;
+  }
+
+  /** Stores a signal. Declaring a step again replaces its signal, in its place. */
+  declareComplete(signal: { agentId: string; step: number } & Declaration): CompletionSignal {
+    expect(signal, anObject, "signal");
+    const { agentId, step, ...declaration } = copyJson(signal, "") as typeof signal;
+    expectKey(agentId, step);
+    const signed = sign(declaration, agentId, step);
+    this.record(signed);
+    return signed;
+  }
+
+  /** Whether the agent has declared at that step, be it success or failure. */
+  isComplete(agentId: string, step: number): boolean {
+    return this.getCompletion(agentId, step) !== null;
+  }
+
+  /** The agent's signal at that step. */
+  getCompletion(agentId: string, step: number): CompletionSignal | null {
+    expectKey(agentId, step);
+    return this.#evictable.get().get(agentId, step);
+  }
+
+  /** Throws `CompletionNotDeclaredError` if the agent has not declared at that step, unless `requireExplicit` is off. */
+  requireCompletion(agentId: string, step: number): void {
+    if (!this.isComplete(agentId, step) && this.#requireExplicit) throw new CompletionNotDeclaredError(agentId, step);
+  }
+
+  /** Every signal, in the order of declaration. */
+  getAllCompletions(): CompletionSignal[] {
+    return this.#evictable.get().all();
+  }
+
+  /**
+   * Resolves once the agent has declared at that step. It rejects with `CompletionNotDeclaredError` at the timeout,
+   * and with the signal's reason on an abort.
+   */
+  async waitFor(
+    agentId: string,
+    step: number,
+    options: { timeoutSeconds?: number; signal?: AbortSignal } = {},
+  ): Promise<CompletionSignal> {
+    expectOptions(options, { timeoutSeconds: optional(aDuration), signal: optional(aSignal) });
+    const { timeoutSeconds, signal } = options;
+    const declared = this.getCompletion(agentId, step);
+    signal?.throwIfAborted();
+    if (declared) return declared;
+
+    const key = keyOf(agentId, step);
+    const waiters = this.#waiters.get(key) ?? new Set();
+    this.#waiters.set(key, waiters);
+    let cleanUp: (() => void) | undefined;
+    return new Promise<CompletionSignal>((resolve, reject) => {
+      const abort = () => reject(signal?.reason);
+      const timeOut = () => reject(new CompletionNotDeclaredError(agentId, step));
+      const alarm = timeoutSeconds === undefined ? undefined : new (engine().Alarm)(timeoutSeconds, timeOut);
+      signal?.addEventListener("abort", abort);
+      waiters.add(resolve);
+      cleanUp = () => {
+        alarm?.free();
+        signal?.removeEventListener("abort", abort);
+        waiters.delete(resolve);
+        if (waiters.size === 0) this.#waiters.delete(key);
+      };
+    }).finally(cleanUp);
+  }
+
+  /** Versioned JSON of every signal. */
+  snapshot(): Json {
+    return this.#evictable.get().snapshot();
+  }
+
+  /** Stores a signal that the engine made. @internal */
+  record(signal: CompletionSignal): void {
+    const { agentId, step } = signal;
+    this.#evictable.get().declare(signal);
+    for (const resolve of this.#waiters.get(keyOf(agentId, step)) ?? [])
+      resolve(this.#evictable.get().get(agentId, step));
+    this.#onCompletion?.call(undefined, signal);
+  }
+}
+
+/** Validates a declaration, and makes the signal of `agentId` declaring it now. @internal */
+export function sign(declaration: unknown, agentId: string, step: number): CompletionSignal {
+  const plain = copyJson(declaration, "");
+  return engine().signDeclaration(plain, agentId, step);
+}
+
+function expectKey(agentId: unknown, step: unknown): void {
+  expect(agentId, aName, "agentId");
+  expect(step, aCount, "step");
+}
+
+function keyOf(agentId: string, step: number): string {
+  return `${step} ${agentId}`;
+}
+
+function park(handle: TrackerHandle): () => TrackerHandle {
+  const snapshot = handle.snapshot();
+  return () => engine().TrackerHandle.restore(snapshot);
+}

@@ -1,0 +1,36 @@
+//! The envelope of everything that users store.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::json::{Json, read, read_fields, write};
+use crate::{Error, ErrorCode, Result};
+
+/// `state`, a struct, as an object that starts with its format's version.
+pub(crate) fn save<T: Serialize>(version: u64, state: &T) -> Json {
+    write(state).with_first("version", Json::Number(version as f64))
+}
+
+/// Reads what [`save`] wrote. The version is judged first, so that a newer format is never reported as corrupt.
+pub(crate) fn open<T: DeserializeOwned>(version: u64, json: &Json) -> Result<T> {
+    check_version(version, json).and_then(|()| read_fields(json, &["version"])).map_err(corrupt)
+}
+
+/// Marks an error as one about a corrupt snapshot.
+pub(crate) fn corrupt(error: Error) -> Error {
+    error.reading(ErrorCode::InvalidSnapshot)
+}
+
+fn check_version(known: u64, json: &Json) -> Result<()> {
+    let found = json.get("version").ok_or_else(|| Error::invalid("is not a snapshot: it has no version"))?;
+    let error = match read::<u64>(found) {
+        Ok(found) if found == known => return Ok(()),
+        Ok(found) if found > known => Error::new(
+            ErrorCode::SnapshotVersion,
+            format!("is {found}, but this release reads up to version {known}; upgrade haltwise"),
+        ),
+        Ok(found) => Error::invalid(format!("no release has written version {found}")),
+        Err(error) => error,
+    };
+    Err(error.at("version"))
+}
