@@ -10,10 +10,10 @@ import {
   expectOptions,
   optional,
 } from "../arguments.js";
+import type { ChatModel, ChatRequest } from "../core/chat-model.js";
 import { estimateUsage, reportedSoFar } from "../estimate.js";
 import type { Delta, Message } from "../message.js";
 import type { Json } from "../shapes.js";
-import type { ChatModel, ChatRequest } from "../team/types.js";
 import { Endpoint } from "./endpoint.js";
 import { readChunks } from "./events.js";
 import { asShown } from "./history.js";
