@@ -1,3 +1,4 @@
+import { estimateUsage, reportedSoFar } from "../call/estimate.js";
 import {
   aCount,
   aFunction,
@@ -9,11 +10,10 @@ import {
   expect,
   expectOptions,
   optional,
-} from "../arguments.js";
+} from "../core/arguments.js";
 import type { ChatModel, ChatRequest } from "../core/chat-model.js";
-import { estimateUsage, reportedSoFar } from "../estimate.js";
-import type { Delta, Message } from "../message.js";
-import type { Json } from "../shapes.js";
+import type { Delta, Message } from "../core/message.js";
+import type { Json } from "../core/shapes.js";
 import { Endpoint } from "./endpoint.js";
 import { readChunks } from "./events.js";
 import { asShown } from "./history.js";
