@@ -3,7 +3,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { announce, fail, root, run } from "./shell.js";
-import { needBrowserTests, needChromium, needCompiler, needLinters, needPackages } from "./tools.js";
+import { needBrowserTests, needChromium, needCompiler, needLinters, needPackages, needRedis } from "./tools.js";
 
 const checks = {
   lint() {
@@ -37,6 +37,7 @@ const checks = {
     }
   },
   js() {
+    needRedis();
     nodeTest("tests/js");
   },
   browser() {

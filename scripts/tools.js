@@ -57,6 +57,13 @@ export function needChromium() {
   return which(...chromium.names);
 }
 
+/** The path of redis-server, which is installed if need be. */
+export function needRedis() {
+  const redis = { names: ["redis-server", "valkey-server"], apt: "redis-server", brew: "redis" };
+  if (!which(...redis.names)) needFromSystem([redis]);
+  return which(...redis.names);
+}
+
 /** The path of a Python that has AutoGen, the peer that the benchmarks measure. */
 export function needAutoGen(version = "0.7.5") {
   const home = join(cache, `autogen-${version}`);
@@ -114,7 +121,7 @@ function needFromRustup(kind, name) {
 function needFromSystem(programs) {
   const names = (manager) => programs.map((program) => program[manager]);
   const ask = (command) => fail(`The tests need programs that this script may not install. Run:\n\n  ${command}\n`);
-  if (process.platform === "darwin") ask(`brew install --cask ${names("brew").join(" ")}`);
+  if (process.platform === "darwin") ask(`brew install ${names("brew").join(" ")}`);
   if (!which("apt-get")) fail(`The tests need these on the PATH: ${programs.map(({ names }) => names[0]).join(", ")}`);
   if (process.getuid() !== 0) ask(`sudo apt-get update && sudo apt-get install ${names("apt").join(" ")}`);
   announce(`Installing ${names("apt").join(", ")}`);

@@ -26,6 +26,8 @@ export type ErrorCode =
   | "completion_not_declared"
   /** The WebAssembly engine could not be loaded. */
   | "engine_unavailable"
+  /** A budget's store failed, or did not reply in time. */
+  | "store_unavailable"
   /** A model's endpoint did not answer: it is down, the address is wrong, or the browser refused it (CORS). */
   | "model_unreachable"
   /** The endpoint answered 401 or 403. */

@@ -1,0 +1,83 @@
+/** One call's claim on its accounts, from its reservation to its settlement. */
+
+import type { Units } from "./amounts.js";
+import { inBackground, type StoreClient } from "./client.js";
+import { type AccountRef, type Operation, type Reply, TOMBSTONE_MS } from "./protocol.js";
+
+const FIRST_RETRY_MS = 25;
+const SLOWEST_RETRY_MS = 10_000;
+/** Retries end well before the store forgets a settlement whose reply was lost. */
+const RETRY_FOR_MS = TOMBSTONE_MS / 2;
+
+/** `randomUUID` is missing from pages that are served over plain HTTP. */
+const newId = (): string => crypto.randomUUID?.() ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export class Hold {
+  /** In the periods in which the hold was made, which are also the ones that it is charged to. */
+  readonly accounts: readonly AccountRef[];
+  readonly #client: StoreClient;
+  readonly #id = newId();
+  #reservedAt = 0;
+  #revision = 0;
+
+  constructor(client: StoreClient, accounts: readonly AccountRef[]) {
+    this.#client = client;
+    this.accounts = accounts;
+  }
+
+  /**
+   * Reserves this much in all, on every account or on none. Call it again to extend the hold. Whatever comes of it, the
+   * hold must be settled, since a reservation that timed out may still arrive.
+   */
+  async reserve(amount: Units): Promise<Reply> {
+    const { accounts } = this;
+    const client = this.#client;
+    if (this.#revision === 0) client.startRenewing(this.#id, accounts);
+    const reply = await client.send({
+      type: "reserve",
+      id: this.#id,
+      accounts,
+      amount,
+      holdMs: client.settings.holdMs,
+    });
+    if (reply.applied) this.#reservedAt ||= reply.now;
+    return reply;
+  }
+
+  /**
+   * Charges this much in place of the hold, or of an earlier settlement. It never rejects: if the store has not
+   * confirmed within its timeout, it resolves with undefined and the retries go on in the background.
+   */
+  settle(amount: Units): Promise<Reply | undefined> {
+    const { accounts } = this;
+    const client = this.#client;
+    client.stopRenewing(this.#id);
+    const revision = ++this.#revision;
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => resolve(undefined), client.settings.timeoutMs);
+      this.#deliver({ type: "settle", id: this.#id, accounts, amount, revision, reservedAt: this.#reservedAt }).then(
+        (reply) => {
+          clearTimeout(timer);
+          resolve(reply);
+          client.wakeNext(accounts);
+        },
+      );
+    });
+  }
+
+  async #deliver(settlement: Operation): Promise<Reply | undefined> {
+    const start = Date.now();
+    for (let waitedMs = 0; waitedMs < RETRY_FOR_MS; ) {
+      try {
+        return await this.#client.send(settlement);
+      } catch {
+        const delayMs = Math.min(FIRST_RETRY_MS + waitedMs / 2, SLOWEST_RETRY_MS);
+        await new Promise((resolve) => inBackground(setTimeout(resolve, delayMs)));
+        waitedMs += delayMs;
+      }
+      // The machine may have slept. Only for a granted hold can the store itself tell that a retry comes too late.
+      if (this.#reservedAt === 0 && Date.now() - start >= RETRY_FOR_MS) break;
+    }
+    return undefined;
+  }
+}
