@@ -271,7 +271,7 @@ describe("the usage option", () => {
     OpenAI: { prompt_tokens: 10, completion_tokens: 5, prompt_tokens_details: { cached_tokens: 4 } },
     Gemini: { prompt_tokens: 10, completion_tokens: 2, total_tokens: 15, prompt_tokens_details: { cached_tokens: 4 } },
     Responses: { input_tokens: 10, output_tokens: 5, input_tokens_details: { cached_tokens: 4 } },
-    Anthropic: { input_tokens: 5, output_tokens: 5, cache_read_input_tokens: 4, cache_creation_input_tokens: 1 },
+    Anthropic: { input_tokens: 6, output_tokens: 5, cache_read_input_tokens: 4, cache_creation_input_tokens: 0 },
     "Anthropic through a gateway": { prompt_tokens: 10, completion_tokens: 5, cache_read_input_tokens: 4 },
     LangChain: { input_tokens: 10, output_tokens: 5, input_token_details: { cache_read: 4 } },
     "an AI SDK provider": { inputTokens: { total: 10, cacheRead: 4 }, outputTokens: { total: 5 } },

@@ -30,8 +30,9 @@ export function parseJson(text: string): unknown {
 /**
  * Like `JSON.stringify`, but values that it would refuse or flatten stay apart: cycles, BigInts, errors, maps, sets,
  * bytes, NaN, opaque objects and getters that throw. It throws only when the text would pass {@link MAX_CHARACTERS}.
+ * `replace` sees each value first, and returns it or what to write in its place.
  */
-export function stringify(value: unknown): string {
+export function stringify(value: unknown, replace?: (item: unknown) => unknown): string {
   const ancestors = new Map<object, number>();
   const seen = new Map<object, number>();
   let repeats = 0;
@@ -45,7 +46,8 @@ export function stringify(value: unknown): string {
     if (pieces.push(piece) === 4096) text += pieces.splice(0).join("");
   };
 
-  const write = (item: unknown): void => {
+  const write = (given: unknown): void => {
+    const item = replace ? attempt(() => replace(given)) : given;
     if (typeof item !== "object" || item === null) add(primitive(item));
     else if (ancestors.has(item)) add(`"[circular ${ancestors.get(item)}]"`);
     else if (ancestors.size >= MAX_DEPTH) add('"[too deep]"');

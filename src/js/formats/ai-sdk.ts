@@ -1,15 +1,15 @@
 /** The Vercel AI SDK: the parts of model messages, step results, and UI messages. */
 
 import { messageOf } from "../core/errors.js";
-import { annex, each, type Fields, isCut, name, objectAt, text, word } from "./fields.js";
+import { each, type Fields, name, objectAt, objectOrEmpty, objectsIn, text, word } from "./fields.js";
 import { plain, roleOf, type Transcript, type Turn } from "./transcript.js";
-import { toUsage } from "./usage.js";
+import { searchesIn, servedBy, toUsage } from "./usage.js";
 
 const DENIED = "The call was denied.";
 
 /** In a model message a tool's output is wrapped as `{type, value}`. */
 export function readModelPart(part: Fields, turn: Turn, path: string): boolean {
-  const { type, value, reason } = annex(part.output);
+  const { type, value, reason } = objectOrEmpty(part.output);
   if (part.type !== "tool-result" || !/^((error-)?(text|json)|content|execution-denied)$/.test(word(type))) {
     return readStepPart(part, turn, path);
   }
@@ -42,8 +42,22 @@ export function readStep(step: Fields, out: Transcript, path: string): void {
     turn.reasoning = text(step, "reasoning", path);
     for (const key of ["toolCalls", "toolResults"]) each(step, key, path, (part, at) => readStepPart(part, turn, at));
   }
-  turn.usage = toUsage(step.usage, `${path}.usage`, annex(step.model).modelId ?? annex(step.response).modelId);
-  turn.partial = isCut(annex(step.finishReason).unified ?? step.finishReason);
+  const { modelId = objectOrEmpty(step.response).modelId, provider } = objectOrEmpty(step.model);
+  turn.usage = toUsage(step.usage, `${path}.usage`, modelId, servedBy(provider), ...billedExtras(step));
+  const { raw = step.rawFinishReason, unified = step.finishReason } = objectOrEmpty(step.finishReason);
+  turn.finish(raw, unified);
+}
+
+/** What providers bill for outside their usage: the service tier, and searches. */
+function billedExtras({ providerMetadata, content }: Fields): unknown[] {
+  // OpenAI's search has whatever name the user gave the tool, so it is known by its result.
+  const searches = objectsIn(content)
+    .map((part) => objectOrEmpty(part.providerExecuted && (part.output ?? part.result)).action)
+    .flatMap((action) => (action ? { type: "web_search_call", action } : []));
+  return objectsIn(Object.values(objectOrEmpty(providerMetadata))).map(({ serviceTier, groundingMetadata }) => ({
+    serviceTier,
+    ...searchesIn(searches, groundingMetadata),
+  }));
 }
 
 /** The assistant's UI message holds all the steps of a turn, and each call holds its own result. */
@@ -79,7 +93,7 @@ function readUiTool(part: Fields, turn: Turn, path: string): boolean {
   const tool = isNested || type === "dynamic-tool" ? name(call, "toolName", path) : type.slice("tool-".length);
   turn.call(id, tool, call.input ?? call.rawInput ?? call.args, path);
   if (state === "output-error") turn.result(id, tool, call.errorText, true, path);
-  else if (state === "output-denied") turn.result(id, tool, annex(call.approval).reason ?? DENIED, true, path);
+  else if (state === "output-denied") turn.result(id, tool, objectOrEmpty(call.approval).reason ?? DENIED, true, path);
   else if (state === "result" || (state === "output-available" && !call.preliminary)) {
     turn.result(id, tool, call.output ?? call.result, false, path);
   }

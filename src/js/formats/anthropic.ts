@@ -1,12 +1,12 @@
 /** The content blocks of Anthropic's Messages. Their envelope is read as OpenAI's is. */
 
 import { type Fields, name, text } from "./fields.js";
-import { plain, type Turn } from "./transcript.js";
+import { plain, type Turn, thinkingIn } from "./transcript.js";
 
 export function readBlock(block: Fields, turn: Turn, path: string): boolean {
   switch (block.type) {
     case "thinking":
-      turn.reasoning += text(block, "thinking", path);
+      turn.reasoning += thinkingIn(block);
       return true;
     case "tool_use":
       turn.call(text(block, "id", path), name(block, "name", path), block.input, path);

@@ -3,7 +3,7 @@
 import type { Message, ToolCall, ToolResult } from "../core/message.js";
 import type { MessageType } from "../core/shapes.js";
 import { toText } from "../core/stringify.js";
-import { annex, each, type Fields, name, text, wrong } from "./fields.js";
+import { each, type Fields, name, objectOrEmpty, text, wrong } from "./fields.js";
 import type { Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";
 
@@ -77,5 +77,8 @@ function multimodalText(content: unknown, path: string): string {
 /** A structured message's `format_string` with its plain fields filled in, or else its content as text. */
 function formatted({ format_string: format }: Fields, content: unknown): string {
   if (typeof format !== "string") return toText(content);
-  return format.replace(/\{(\w+)(?:[!:][^{}]*)?\}|([{}])\2/g, (_, key, brace) => brace ?? toText(annex(content)[key]));
+  return format.replace(
+    /\{(\w+)(?:[!:][^{}]*)?\}|([{}])\2/g,
+    (_, key, brace) => brace ?? toText(objectOrEmpty(content)[key]),
+  );
 }

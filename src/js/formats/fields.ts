@@ -19,8 +19,13 @@ export function objectAt(value: unknown, path: string): Fields {
 }
 
 /** An object that only annotates a message, and so may be missing. */
-export function annex(value: unknown): Fields {
+export function objectOrEmpty(value: unknown): Fields {
   return isObject(value) ? value : {};
+}
+
+/** The objects in a list that only annotates a message, and so may be missing. */
+export function objectsIn(list: unknown): Fields[] {
+  return Array.isArray(list) ? list.filter(isObject) : [];
 }
 
 /** A tag such as a role or a type, empty unless it is a string. Coercing an object to one could throw. */
@@ -54,9 +59,16 @@ export function each<T>(fields: Fields, key: string, path: string, read: (item: 
   return values;
 }
 
+/** The one answer in a list of alternatives. Of several, nothing says which the conversation went on with. */
+export function onlyChoice(fields: Fields, key: string, path: string): Fields {
+  const [choice, ...others] = each(fields, key, path, (item) => item);
+  if (choice && !others.length) return choice;
+  throw broken(`${path}.${key}`, `must hold one choice, not ${choice ? others.length + 1 : 0}`);
+}
+
 /** Whether a finish reason, in any tool's spelling, means that the model had more to say. */
 export function isCut(reason: unknown): boolean {
   const cut =
-    /^(length|content.filter|max_tokens|model_length|model_context_window_exceeded|incomplete|abort|insufficient_.*)$/i;
+    /^(length|content.filter(ed)?|max_(output_)?tokens|model_length|model_context_window_exceeded|incomplete|abort|insufficient_.*)$/i;
   return typeof reason === "string" && cut.test(reason);
 }

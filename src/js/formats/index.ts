@@ -1,15 +1,15 @@
-/** Tells the formats apart. Each message of a list is judged by itself, so a list may mix them. */
+/** Tells the formats apart. Each message of a list is read by itself, so a list may mix them. */
 
 import { aName, anything, expectOptions, isObject, optional } from "../core/arguments.js";
 import { isStep, type Message } from "../core/message.js";
 import type { Usage } from "../core/shapes.js";
 import { readStep, readUiMessage } from "./ai-sdk.js";
 import { readAutoGen } from "./autogen.js";
+import { readChatMessage, readCompletion } from "./chat-completions/messages.js";
 import { broken, each, type Fields, objectAt, wrong } from "./fields.js";
 import { readLangChain } from "./langchain.js";
-import { readChatMessage, readCompletion } from "./openai.js";
 import { isOwn, readOwn } from "./own.js";
-import { isItem, readItem, readResponse } from "./responses.js";
+import { isItem, isUnknownItem, readItem, readResponse } from "./responses.js";
 import { Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";
 
@@ -65,6 +65,7 @@ export function readOne(fields: Fields, out: Transcript, path: string): void {
   else if (fields.finishReason) readStep(fields, out, path);
   else if (Array.isArray(fields.output)) readResponse(fields, out, path);
   else if (out.source && typeof fields.content === "string") readOwn(fields, out, path);
+  else if (isUnknownItem(fields, out)) readItem(fields, out, path);
   else throw broken(path, "is not a message or a response in any known form: it has no source, role or known type");
 }
 

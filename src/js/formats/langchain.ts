@@ -1,10 +1,12 @@
 /** LangChain's messages, from JavaScript or Python: instances, dumps, and the serialised and stored forms. */
 
 import { isObject } from "../core/arguments.js";
-import { annex, each, type Fields, isCut, word } from "./fields.js";
-import { readChatMessage } from "./openai.js";
+import type { Usage } from "../core/shapes.js";
+import { readChatMessage } from "./chat-completions/messages.js";
+import { each, type Fields, objectOrEmpty, word } from "./fields.js";
+import { addItem } from "./responses.js";
 import type { Transcript } from "./transcript.js";
-import { toUsage } from "./usage.js";
+import { searchesIn, servedBy, toUsage } from "./usage.js";
 
 /** A message's `type`, or the name of its class. */
 const KIND = /^(human|ai|system|tool|function|chat|generic)(message(chunk)?)?$/i;
@@ -18,17 +20,17 @@ export function readLangChain(outer: Fields, out: Transcript, outerPath: string)
   const kind = typeof written === "string" && KIND.exec(written)?.[1]?.toLowerCase();
   if (!kind) return false;
   const key = ["kwargs", "data"].find((key) => isObject(outer[key]) && outer.content === undefined);
-  const fields = key ? annex(outer[key]) : outer;
+  const fields = key ? objectOrEmpty(outer[key]) : outer;
   const path = key ? `${outerPath}.${key}` : outerPath;
 
-  const provider = annex(fields.additional_kwargs);
-  const metadata = annex(fields.response_metadata);
+  const provider = objectOrEmpty(fields.additional_kwargs);
+  const metadata = objectOrEmpty(fields.response_metadata);
   const calls = ["tool_calls", "invalid_tool_calls"].flatMap((key) =>
     // A call that could not be parsed may lack even a name.
     each(fields, key, path, (call) => (key === "tool_calls" ? call : { ...call, name: call.name || "invalid" })),
   );
   const { content } = fields;
-  const isSaid = (block: unknown) => !CALL_BLOCK.test(word(annex(block).type));
+  const isSaid = (block: unknown) => !CALL_BLOCK.test(word(objectOrEmpty(block).type));
   const message = {
     ...provider,
     role: kind === "chat" || kind === "generic" ? fields.role : kind,
@@ -42,10 +44,39 @@ export function readLangChain(outer: Fields, out: Transcript, outerPath: string)
   };
   const turn = readChatMessage(message, out, path);
 
-  const model = metadata.model_name ?? metadata.model;
-  turn.usage =
-    toUsage(fields.usage_metadata, `${path}.usage_metadata`, model) ??
-    toUsage(metadata.tokenUsage ?? metadata.token_usage, `${path}.response_metadata`, model);
-  turn.partial = isCut(metadata.finish_reason ?? metadata.stop_reason ?? provider.stop_reason ?? metadata.status);
+  // Responses' shell, patch and computer calls, and its own tools, may be here alone.
+  each(provider, "tool_outputs", `${path}.additional_kwargs`, (item, at) => {
+    if (!turn.calls.some(({ id }) => id === item.call_id)) addItem(item, turn, at);
+  });
+
+  // A stream leaves some of the provider's fields in `additional_kwargs`, and Bedrock's one level down.
+  const response = {
+    ...provider,
+    ...objectOrEmpty(metadata.metadata),
+    ...objectOrEmpty(metadata.messageStop),
+    ...metadata,
+  };
+  turn.usage = usageOf(fields, response, path);
+  const { finish_reason, stop_reason, finishReason, stopReason, done_reason, incomplete_details, status } = response;
+  const reason = objectOrEmpty(incomplete_details).reason;
+  turn.finish(reason, stop_reason, finishReason, stopReason, finish_reason, done_reason, status);
   return true;
+}
+
+/** LangChain's own figures lack some of what is billed, so the provider's are read beside them. */
+function usageOf({ usage_metadata: figures }: Fields, response: Fields, path: string): Usage | undefined {
+  const model = response.model_name ?? response.model;
+  const more = [
+    response.usage,
+    response.token_usage,
+    // A streamed Anthropic reply keeps its iterations, but not the figures that they add to.
+    { ...objectOrEmpty(figures), iterations: objectOrEmpty(response.usage).iterations },
+    { serviceTier: response.service_tier },
+    servedBy(response.model_provider),
+    searchesIn(response.tool_outputs, response.groundingMetadata),
+  ];
+  return (
+    toUsage(figures, `${path}.usage_metadata`, model, ...more) ??
+    toUsage(response.tokenUsage ?? response.token_usage, `${path}.response_metadata`, model, ...more)
+  );
 }

@@ -8,7 +8,19 @@ import { roleOf, type Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";
 
 const TYPES = ["text", "data", "stop", "handoff", "tool-call", "tool-result", "reasoning", "completion", "event"];
-const OPTIONAL = ["type", "id", "role", "content", "target", "calls", "results", "completion", "usage", "partial"];
+const OPTIONAL = [
+  "type",
+  "id",
+  "role",
+  "content",
+  "target",
+  "calls",
+  "results",
+  "completion",
+  "usage",
+  "partial",
+  "finishReason",
+];
 
 export function isOwn({ type, source, role, content, calls, results, tool_calls, parts }: Fields): boolean {
   if (calls || results) return Boolean(type || source);

@@ -1,35 +1,52 @@
 /** Items of OpenAI's Responses and of its Agents SDK, where one response is a run of several items. */
 
-import { annex, broken, each, type Fields, isCut, name, text, word } from "./fields.js";
+import { broken, each, type Fields, isCut, name, objectOrEmpty, objectsIn, text, word } from "./fields.js";
 import { plain, type Transcript, type Turn } from "./transcript.js";
-import { toUsage } from "./usage.js";
+import { searchesIn, toUsage } from "./usage.js";
 
-const CALL = /^(function|custom_tool)_call$/;
-const RESULT = /^(function|custom_tool)_call_(output|result)$/;
-/** Hosted tools, and the other items that no condition reads. */
-const UNREAD = /^\w+_call(_output|_result)?$|^(mcp_\w+|tool_search_output|compaction|item_reference)$/;
+/** The calls that the application runs, and their results. All but the first two are named after their type. */
+const TOOL = /^(?:function|custom_tool|(shell|local_shell|apply_patch|computer))_call(_output|_result)?$/;
+/** Items that answer the model, or are about the conversation, and so are no part of a response. */
+const ASIDE = /_(output|result|response)$|^(compaction\w*|item_reference)$/;
+/** Hosted tools, and the other known items that no condition reads. */
+const UNREAD =
+  /^\w+_call(_output|_result)?$|^(mcp_\w+|tool_search_output|program\w*|compaction\w*|item_reference|unknown)$/;
 
 /** The turns that items opened, which the next item may continue. */
 const itemised = new WeakSet<Turn>();
+/** In each transcript, the ids of the shell calls that the provider ran in a container of its own. */
+const hosted = new WeakMap<Transcript, Set<unknown>>();
 
 export function isItem({ type, role, source, content }: Fields): boolean {
   if (typeof type !== "string" || source !== undefined) return false;
   if (type !== "message") return type === "reasoning" || UNREAD.test(type);
-  const parts = /^assistant$/i.test(word(role)) && Array.isArray(content) ? content : [];
-  return parts.some((part) => /^(output_text|refusal)$/.test(word(annex(part).type)));
+  const parts = /^assistant$/i.test(word(role)) ? objectsIn(content) : [];
+  return parts.some((part) => /^(output_text|refusal)$/.test(word(part.type)));
+}
+
+/** Whether what no reader knows is an item of a newer type: it has an item's ids, or follows another item. */
+export function isUnknownItem(item: Fields, { turn }: Transcript): boolean {
+  const hasId = /^[a-z]+_\w/.test(word(item.id)) || item.call_id || item.callId || (item.id && item.status);
+  return /^[a-z][a-z\d_]*$/.test(word(item.type)) && Boolean(hasId || (turn && itemised.has(turn)));
 }
 
 /** An item in a list, where only the order shows which response it belongs to. */
 export function readItem(item: Fields, out: Transcript, path: string): void {
   const type = word(item.type);
-  if (RESULT.test(type)) {
-    const { output } = item;
-    const content = annex(output).type === "text" ? annex(output).text : plain(output);
-    out.begin("tool").result(callId(item, path), text(item, "name", path), content, false, path);
-    return;
-  }
-  if (/_(output|result|response)$|^(compaction|item_reference)$/.test(type)) {
-    out.begin("tool").unread.push(item);
+  const [, builtIn, isResult] = TOOL.exec(type) ?? [];
+  if (isHosted(item)) hosted.set(out, (hosted.get(out) ?? new Set()).add(callId(item, path)));
+  const isAside = ASIDE.test(type) && !(isResult && hosted.get(out)?.has(callId(item, path)));
+  if (isAside) {
+    const turn = out.begin("tool");
+    if (isResult)
+      turn.result(
+        callId(item, path),
+        builtIn ?? text(item, "name", path),
+        outputOf(item),
+        item.status === "failed",
+        path,
+      );
+    else turn.unread.push(item);
     return;
   }
   const open = out.turn && itemised.has(out.turn) ? out.turn : undefined;
@@ -41,23 +58,59 @@ export function readItem(item: Fields, out: Transcript, path: string): void {
 
 export function readResponse(response: Fields, out: Transcript, path: string): void {
   const turn = out.begin("agent");
-  each(response, "output", path, (item, at) => addItem(item, turn, at));
-  turn.usage = toUsage(response.usage, `${path}.usage`, response.model);
-  turn.partial ||= isCut(response.status);
+  // A shell call that the same response answers was run by the provider.
+  const answered = objectsIn(response.output).filter(({ type }) => type === "shell_call_output");
+  each(response, "output", path, (item, at) => {
+    if (answered.some((result) => idOf(result) === idOf(item))) turn.unread.push(item);
+    else if (/^(function|custom_tool)_call_/.test(word(item.type))) {
+      throw broken(at, "is a tool result inside one response; pass the items as a list");
+    } else addItem(item, turn, at);
+  });
+
+  // The Agents SDK keeps the provider's response beside its own, and each hosted tool's item inside its own.
+  const raw = { ...objectOrEmpty(response.providerData), ...response };
+  const searches = searchesIn(
+    objectsIn(response.output).map((item) => ({ ...item, ...objectOrEmpty(item.providerData) })),
+  );
+  const more = [
+    objectOrEmpty(response.providerData).usage,
+    response.rawUsage,
+    { serviceTier: raw.service_tier },
+    searches,
+  ];
+  turn.usage = toUsage(response.usage, `${path}.usage`, raw.model, ...more);
+  turn.finish(objectOrEmpty(raw.incomplete_details).reason, raw.status, objectsIn(raw.choices)[0]?.finish_reason);
 }
 
-function addItem(item: Fields, turn: Turn, path: string): void {
+/** Adds one item of a response. An item of a type that is not known here is carried unread. */
+export function addItem(item: Fields, turn: Turn, path: string): void {
   const type = name(item, "type", path);
+  const [isTool, builtIn, isResult] = TOOL.exec(type) ?? [];
   if (type === "message") turn.read(item.content, `${path}.content`);
-  else if (CALL.test(type)) turn.call(callId(item, path), name(item, "name", path), item.arguments ?? item.input, path);
-  else if (RESULT.test(type)) throw broken(path, "is a tool result inside one response; pass the items as a list");
-  else if (type === "reasoning") {
+  else if (isTool && !isResult && !isHosted(item)) {
+    const input = item.arguments ?? item.input ?? item.actions ?? item.action ?? item.operation;
+    turn.call(callId(item, path), builtIn ?? name(item, "name", path), input, path);
+  } else if (type === "reasoning") {
     const texts = ["content", "summary"].map((key) => each(item, key, path, (part, at) => text(part, "text", at)));
     turn.reasoning += texts.find((list) => list.length)?.join("\n") ?? "";
   } else turn.unread.push(item);
   turn.partial ||= isCut(item.status);
 }
 
+function isHosted({ environment, providerData }: Fields): boolean {
+  return word(objectOrEmpty(environment ?? objectOrEmpty(providerData).environment).type).startsWith("container");
+}
+
+function outputOf({ output }: Fields): unknown {
+  return objectOrEmpty(output).type === "text" ? objectOrEmpty(output).text : plain(output);
+}
+
+function idOf(item: Fields): unknown {
+  return item.callId ?? item.call_id;
+}
+
+/** The output of a local shell call has the call's id as its own. */
 function callId(item: Fields, path: string): string {
-  return name(item, "callId" in item ? "callId" : "call_id", path);
+  const isOwnId = item.type === "local_shell_call_output" && !item.call_id;
+  return name(item, isOwnId ? "id" : "callId" in item ? "callId" : "call_id", path);
 }

@@ -3,7 +3,7 @@
 import { isObject } from "../core/arguments.js";
 import type { Message, ToolCall, ToolResult } from "../core/message.js";
 import type { Role, Usage } from "../core/shapes.js";
-import { broken, type Fields, name, text, wrong } from "./fields.js";
+import { broken, type Fields, isCut, name, objectsIn, text, word, wrong } from "./fields.js";
 
 const ROLES: Record<string, Turn["role"]> = {
   user: "user",
@@ -31,6 +31,7 @@ export class Turn {
   readonly unread: unknown[] = [];
   usage: Usage | undefined;
   partial = false;
+  finishReason = "";
 
   constructor(
     readonly role: Role | "tool",
@@ -49,9 +50,21 @@ export class Turn {
     if (typeof part === "string") this.#say(part);
     else if (!isObject(part)) throw wrong(part, "a string or an object", path);
     else if (isTextPart(name(part, "type", path))) this.#say(text(part, "text", path));
-    else if (part.type === "refusal") this.#say(text(part, "refusal", path));
+    else if (part.type === "refusal") this.refuse(text(part, "refusal", path));
     else if (part.type === "reasoning") this.reasoning += text(part, "text", path) || text(part, "reasoning", path);
     else if (!readOther?.(part, this, path)) this.unread.push(part);
+  }
+
+  /** OpenAI marks a refusal by the field that holds its words, and gives it an ordinary finish reason. */
+  refuse(words: string): void {
+    this.text += words;
+    if (words) this.finishReason = "refusal";
+  }
+
+  /** Takes the words that may say how the response ended, with the provider's own first. */
+  finish(...reasons: unknown[]): void {
+    this.finishReason ||= reasons.map(word).find(Boolean) ?? "";
+    this.partial ||= reasons.some(isCut);
   }
 
   /** A call that has no id goes by its tool's name, as its result will. */
@@ -97,7 +110,7 @@ export class Transcript {
     this.#push(message);
   }
 
-  /** Ends the turn being read, and answers with all messages so far. */
+  /** Ends the turn being read, and returns all messages so far. */
   end(): Message[] {
     const { turn } = this;
     this.turn = undefined;
@@ -114,12 +127,13 @@ export class Transcript {
     return this.#messages;
   }
 
-  #pushSpeech({ source, role, text, calls, usage, partial, unread }: Turn, type: Message["type"]): void {
+  #pushSpeech({ source, role, text, calls, usage, partial, finishReason, unread }: Turn, type: Message["type"]): void {
     const message: Message = { type, source, role: role === "tool" ? "agent" : role };
     if (text || !calls.length) message.content = text;
     if (calls.length) message.calls = calls;
     if (usage) message.usage = usage;
     if (partial) message.partial = true;
+    if (finishReason) message.finishReason = finishReason;
     if (unread.length) message.data = unread;
     this.#push(message);
   }
@@ -141,7 +155,7 @@ export class Transcript {
     }
   }
 
-  /** Gives a result the id or name that it lacks, and answers with who made the call. */
+  /** Gives a result the id or name that it lacks, and returns who made the call. */
   #pair(result: ToolResult, path: string): string | undefined {
     if (!result.id) {
       for (const call of this.#open.values()) {
@@ -171,6 +185,11 @@ export function plain(output: unknown): unknown {
   const isText = (part: unknown) => isObject(part) && isTextPart(part.type) && typeof part.text === "string";
   if (!Array.isArray(output) || !output.length || !output.every(isText)) return output;
   return output.map((part) => part.text).join("\n");
+}
+
+/** The text of a part of thinking, which Mistral gives as a list of parts. */
+export function thinkingIn({ thinking }: Fields): string {
+  return objectsIn(thinking).reduce((thought, part) => thought + word(part.text), word(thinking));
 }
 
 function isTextPart(type: unknown): boolean {

@@ -1,75 +1,204 @@
-/** Usage as OpenAI, Anthropic, the AI SDK, LangChain, AutoGen or we ourselves write it. */
+/** The one reader of usage, however a provider, a framework or we ourselves write it. */
 
 import { aBoolean, aCount, expect, isObject, optional } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
-import { annex, type Fields, objectAt, text, wrong } from "./fields.js";
+import { type Fields, objectAt, objectOrEmpty, objectsIn, text, word, wrong } from "./fields.js";
 
-/** The names of the input, output and total figures. */
+/** The names of the input, output and total figures. The AI SDK's providers use the first. */
 const SPELLINGS = [
+  ["inputTokens.total", "outputTokens.total", "totalTokens"],
   ["inputTokens", "outputTokens", "totalTokens"],
   ["prompt_tokens", "completion_tokens", "total_tokens"],
   ["input_tokens", "output_tokens", "total_tokens"],
   ["promptTokens", "completionTokens", "totalTokens"],
+  ["promptTokenCount", "candidatesTokenCount", "totalTokenCount"],
 ] as const;
 
+/** Where else each part of the input or output may be, besides under our own name for it. See {@link valuesAt}. */
+const PARTS = {
+  cachedInputTokens: [
+    "cache_read_input_tokens",
+    "cacheReadInputTokens",
+    "prompt_tokens_details.cached_tokens",
+    "input_tokens_details.cached_tokens",
+    "inputTokensDetails.cached_tokens",
+    "inputTokenDetails.cacheReadTokens",
+    "inputTokens.cacheRead",
+    "input_token_details.cache_read",
+    "prompt_cache_hit_tokens",
+    "cachedContentTokenCount",
+  ],
+  cacheWriteTokens: [
+    "cache_creation_input_tokens",
+    "cacheWriteInputTokens",
+    "prompt_tokens_details.cache_write_tokens",
+    "input_tokens_details.cache_write_tokens",
+    "inputTokensDetails.cache_write_tokens",
+    "inputTokenDetails.cacheWriteTokens",
+    "inputTokens.cacheWrite",
+    "input_token_details.cache_creation",
+  ],
+  cacheWrite1hTokens: ["cache_creation.ephemeral_1h_input_tokens", "cacheDetails.1h.inputTokens"],
+  audioInputTokens: [
+    "prompt_tokens_details.audio_tokens",
+    "inputTokensDetails.audio_tokens",
+    "input_token_details.audio",
+    "promptTokensDetails.AUDIO.tokenCount",
+  ],
+  audioOutputTokens: [
+    "completion_tokens_details.audio_tokens",
+    "outputTokensDetails.audio_tokens",
+    "output_token_details.audio",
+    "candidatesTokensDetails.AUDIO.tokenCount",
+  ],
+  webSearches: ["server_tool_use.web_search_requests"],
+};
+const COUNTS = ["inputTokens", "outputTokens", ...Object.keys(PARTS)] as ("inputTokens" | keyof typeof PARTS)[];
+
+const STANDARD_TIER = /^(default|standard|auto|on.demand|.*unspecified)$/i;
+/** Those who serve other makers' models at prices of their own. */
+const RESELLER = /azure|bedrock|vertex|openrouter|groq|together|fireworks|cerebras|novita|baseten|ovh/i;
+
+/** Turns the value at `key` into a count of tokens. */
+type Counter = (value: unknown, key: string) => number;
+
 /**
- * Answers `undefined` where the tool says that it does not know, and throws for a figure that cannot be true.
- * `model` is used if it is a string and the usage names none.
+ * The usable figures in some reports of one call, such as a framework's usage and the provider's own. Each figure is
+ * the largest that any of them gives. One that is zero or impossible is left out, so this never throws.
  * @internal
  */
-export function toUsage(value: unknown, path = "usage", model?: unknown): Usage | undefined {
-  if (value === undefined || value === null) return undefined;
-  const fields = flatten(objectAt(value, path));
-  const stated = (key: string) => fields[key] !== undefined && fields[key] !== null;
-  const [input, output, total] = SPELLINGS.find((keys) => stated(keys[0]) || stated(keys[1])) ?? SPELLINGS[0];
-  // The AI SDK leaves out whatever its provider did not report.
-  const isUnknown =
-    "totalTokens" in fields || Object.keys(fields).every((key) => !stated(key) || isObject(fields[key]));
-  if (isUnknown && !(stated(input) && stated(output))) return undefined;
+export function readUsage(...reports: unknown[]): Partial<Usage> {
+  const usage: Partial<Usage> = {};
+  for (const report of objectsIn(reports)) {
+    // The AI SDK keeps the provider's own usage in `raw`.
+    for (const fields of objectsIn([report, report.raw])) {
+      const counts = countsIn(fields, countLeniently);
+      for (const key of COUNTS) if (Number(counts[key]) > (usage[key] ?? 0)) usage[key] = Number(counts[key]);
+      const cost = costIn(fields);
+      if (cost !== undefined) usage.cost ??= cost;
+      const tiers = [fields.speed, fields.serviceTier, fields.service_tier, fields.trafficType].map(word);
+      const tier = tiers.find((name) => name && !STANDARD_TIER.test(name));
+      if (tier) usage.serviceTier ??= tier;
+      if (word(fields.provider)) usage.provider ??= word(fields.provider);
+    }
+  }
+  return usage;
+}
 
-  const count = (figure: unknown, key: string): number => {
+/**
+ * Returns `undefined` where the tool says that it does not know, and throws for a figure that cannot be true.
+ * `model` is used if it is a string and the usage names none. `more` adds to it, as in {@link readUsage}.
+ * @internal
+ */
+export function toUsage(value: unknown, path = "usage", model?: unknown, ...more: unknown[]): Usage | undefined {
+  if (value === undefined || value === null) return undefined;
+  const fields = objectAt(value, path);
+  const [input, output] = spellingOf(fields);
+  const count: Counter = (figure, key) => {
     expect(figure, aCount, `${path}.${key}`, "invalid_message");
     return figure as number;
   };
-  const extra = (key: string) => count(fields[key] ?? 0, key);
-  const usage: Usage = { inputTokens: count(fields[input], input), outputTokens: count(fields[output], output) };
-  // Gemini counts thinking in the total only.
-  usage.outputTokens = Math.max(usage.outputTokens, input === "prompt_tokens" ? extra(total) - usage.inputTokens : 0);
-  // Only Anthropic leaves the cache out of its input figure.
-  if (input === "input_tokens") {
-    const cache = extra("cache_read_input_tokens") + extra("cache_creation_input_tokens");
-    usage.inputTokens = count(usage.inputTokens + cache, input);
+  // Gemini leaves out a figure that is zero, and the AI SDK one that its provider did not report.
+  const missing = [input, output].find((key) => key !== "candidatesTokenCount" && !valuesAt(fields, key).length);
+  if (missing) {
+    const isEmpty = Object.values(fields).every((figure) => isObject(figure ?? {}));
+    if (isEmpty || "totalTokens" in fields || "trafficType" in fields) return undefined;
+    count(fields[missing], missing);
   }
-  const countCached = (figure: unknown) => count(figure ?? 0, "cachedInputTokens");
-  const cached = cachedIn(fields).reduce((sum: number, figure) => countCached(sum + countCached(figure)), 0);
-  if (cached) usage.cachedInputTokens = cached;
-
+  countsIn(fields, count);
   const { cost, estimated } = fields;
-  if (typeof cost === "number" && cost >= 0 && cost < Infinity) usage.cost = cost;
-  else if (stated("cost") && !isObject(cost)) throw wrong(cost, "a number, 0 or more", `${path}.cost`);
-  const named = text(fields, "model", path) || model;
-  if (named && typeof named === "string") usage.model = named;
+  if (!isObject(cost ?? {}) && !isAmount(cost)) throw wrong(cost, "a number, 0 or more", `${path}.cost`);
   expect(estimated ?? undefined, optional(aBoolean), `${path}.estimated`, "invalid_message");
+
+  const usage: Usage = { inputTokens: 0, outputTokens: 0, ...readUsage(fields, ...more) };
+  const named = text(fields, "model", path) || word(model);
+  if (named) usage.model = named;
   if (estimated) usage.estimated = true;
   return usage;
 }
 
-/** The AI SDK's providers nest each figure beside its parts. */
-function flatten(fields: Fields): Fields {
-  const { inputTokens: input, outputTokens: output } = fields;
-  if (!isObject(input) || !isObject(output)) return fields;
-  return { inputTokens: input.total, outputTokens: output.total, totalTokens: 0, cachedInputTokens: input.cacheRead };
+/** A report that names the provider, if this host's or framework's name for it shows that it sets its own prices. @internal */
+export function servedBy(name: unknown): { provider: string | undefined } {
+  return { provider: RESELLER.exec(word(name))?.[0].toLowerCase() };
 }
 
-function cachedIn(fields: Fields): unknown[] {
-  const details = fields.prompt_tokens_details ?? fields.input_tokens_details ?? fields.inputTokensDetails;
-  // OpenAI Agents has a list, with an entry for each request.
-  if (Array.isArray(details)) return details.map((entry) => annex(entry).cached_tokens);
-  return [
-    fields.cachedInputTokens ??
-      fields.cache_read_input_tokens ??
-      annex(details).cached_tokens ??
-      annex(fields.inputTokenDetails).cacheReadTokens ??
-      annex(fields.input_token_details).cache_read,
-  ];
+/** A report of the web searches that were billed, among Responses items or in Gemini's metadata. @internal */
+export function searchesIn(items: unknown, grounding?: unknown): { webSearches: number } {
+  // Opening a page, or finding something in it, is free.
+  const isSearch = ({ type, status, action }: Fields) =>
+    type === "web_search_call" && status !== "failed" && (objectOrEmpty(action).type ?? "search") === "search";
+  const queries = valuesAt(grounding, "webSearchQueries").flat();
+  return { webSearches: objectsIn(items).filter(isSearch).length + queries.length };
+}
+
+function spellingOf(fields: Fields): (typeof SPELLINGS)[number] {
+  if (isObject(fields.inputTokens)) return SPELLINGS[0];
+  const isStated = (key: string) => valuesAt(fields, key).length > 0;
+  return SPELLINGS.find(([input, output]) => isStated(input) || isStated(output)) ?? SPELLINGS[1];
+}
+
+function countsIn(fields: Fields, count: Counter): Record<string, number> {
+  const figure = (path: string, key = path) =>
+    valuesAt(fields, path).reduce((sum: number, value) => count(sum + count(value, key), key), 0);
+  const counts: Record<string, number> = {};
+  for (const [key, paths] of Object.entries(PARTS)) {
+    counts[key] = Math.max(...[key, ...paths].map((path) => figure(path, key)));
+  }
+
+  const [inputKey, outputKey, totalKey] = spellingOf(fields);
+  let input = figure(inputKey) + figure("toolUsePromptTokenCount");
+  const output = figure(outputKey) + figure("thoughtsTokenCount");
+  const total = figure(totalKey);
+  // Anthropic and Bedrock leave the cache out of their input figure. Where it has been passed on so, the total shows it.
+  const cache = Number(counts.cachedInputTokens) + Number(counts.cacheWriteTokens);
+  const isCacheApart =
+    (inputKey === "input_tokens" && figure("cache_read_input_tokens") + figure("cache_creation_input_tokens") > 0) ||
+    figure("cacheReadInputTokens") + figure("cacheWriteInputTokens") > 0;
+  if (isCacheApart || input + output + cache === total) input = count(input + cache, inputKey);
+  counts.inputTokens = input;
+  // Some count thinking in the total only.
+  counts.outputTokens = Math.max(output, figure(inputKey) && total - input);
+
+  // Anthropic bills these on top of the figures above.
+  for (const { type, iterations: _, ...iteration } of objectsIn(fields.iterations)) {
+    if (type !== "compaction" && type !== "advisor_message") continue;
+    for (const [key, extra] of Object.entries(countsIn(iteration, count))) counts[key] = Number(counts[key]) + extra;
+  }
+  // The last event of a stream may repeat the parts of the input without the whole.
+  return valuesAt(fields, inputKey).length ? counts : { ...counts, inputTokens: 0 };
+}
+
+/** With the user's own key, OpenRouter's `cost` is only its fee, and the provider bills the rest. */
+function costIn({ cost, is_byok, cost_details }: Fields): number | undefined {
+  const charged = isObject(cost) ? cost.total_cost : cost;
+  const upstream = is_byok === true ? objectOrEmpty(cost_details).upstream_inference_cost : 0;
+  return isAmount(charged) && isAmount(upstream) ? charged + upstream : undefined;
+}
+
+/**
+ * What a dotted path leads to. In a list, a key reads each entry, as the Agents SDK has one for each request, or picks
+ * the entries that are labelled with it, as `AUDIO` picks `{ modality: "AUDIO", tokenCount: 9 }`.
+ */
+function valuesAt(root: unknown, path: string): unknown[] {
+  let values = [root];
+  for (const key of path.split(".")) {
+    const next: unknown[] = [];
+    for (const value of values) {
+      for (const entry of Array.isArray(value) ? value : [value]) {
+        const found = (entry?.modality ?? entry?.ttl) === key ? entry : entry?.[key];
+        if (found !== undefined && found !== null) next.push(found);
+      }
+    }
+    values = next;
+  }
+  return values;
+}
+
+function isAmount(value: unknown): value is number {
+  return typeof value === "number" && value >= 0 && value < Infinity;
+}
+
+function countLeniently(value: unknown): number {
+  const whole = typeof value === "number" || typeof value === "string" ? Math.ceil(Number(value)) : 0;
+  return Number.isSafeInteger(whole) && whole > 0 ? whole : 0;
 }

@@ -1,7 +1,7 @@
 /** A recorded run's clock, which is held while a person answers, as a team's is. */
 
 import { roleIn } from "../core/message.js";
-import { annex, word } from "../formats/fields.js";
+import { objectOrEmpty, word } from "../formats/fields.js";
 import type { RecordedMessage } from "./types.js";
 
 /** What shows that a user message is an environment's: its sender's name, or how its text opens. */
@@ -30,6 +30,7 @@ export function clockOf(messages: RecordedMessage[]): Map<RecordedMessage, numbe
 
 function isFromPerson(message: RecordedMessage): boolean {
   const { source, content = "", data, results } = message;
-  if (Array.isArray(data) && data.some((part) => /approval.response$/.test(word(annex(part).type)))) return true;
+  if (Array.isArray(data) && data.some((part) => /approval.response$/.test(word(objectOrEmpty(part).type))))
+    return true;
   return roleIn(message) === "user" && !results && !ENVIRONMENT.test(source) && !OBSERVATION.test(content);
 }

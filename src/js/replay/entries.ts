@@ -2,7 +2,7 @@
 
 import { isObject } from "../core/arguments.js";
 import { parseJson, stringify } from "../core/stringify.js";
-import { annex, type Fields, word } from "../formats/fields.js";
+import { type Fields, objectOrEmpty, word } from "../formats/fields.js";
 import { isConversation, isMessage, isSdkStep } from "./kinds.js";
 import type { Entry } from "./messages.js";
 import { stepsAfterHistory } from "./native.js";
@@ -90,22 +90,26 @@ function responseIn(run: Fields): [path: string, response: unknown] | undefined 
     const value = run[key];
     if (value && typeof value === "string") return [key, { role: "assistant", content: value }];
     if (isMessage(value)) return [key, value];
-    if (isMessage(annex(value).body)) return [`${key}.body`, annex(value).body];
+    if (isMessage(objectOrEmpty(value).body)) return [`${key}.body`, objectOrEmpty(value).body];
   }
   return undefined;
 }
 
 /** Who said what, in a message or a completion. */
 function gist(item: unknown): string {
-  const { choices } = annex(item);
-  const { role = "assistant", content, tool_calls } = annex(Array.isArray(choices) ? choices[0]?.message : item);
+  const { choices } = objectOrEmpty(item);
+  const {
+    role = "assistant",
+    content,
+    tool_calls,
+  } = objectOrEmpty(Array.isArray(choices) ? choices[0]?.message : item);
   return stringify(content || tool_calls ? [role, content || null, tool_calls ?? null] : item);
 }
 
 /** A database or a data frame exports a list as JSON text. */
 const parsed = (value: unknown) => (typeof value === "string" ? parseJson(value) : value);
 const hasSdkSteps = (run: Fields): run is { steps: unknown[] } => Array.isArray(run.steps) && run.steps.some(isSdkStep);
-const isPrompt = (item: unknown) => /^(user|system)$/i.test(word(annex(item).role));
+const isPrompt = (item: unknown) => /^(user|system)$/i.test(word(objectOrEmpty(item).role));
 
 function twoLists(place: Place, ...paths: string[]) {
   const keys = paths.map((path) => JSON.stringify(path)).join(" and ");

@@ -2,7 +2,7 @@
 
 import { isObject } from "../core/arguments.js";
 import { isStep, type Message } from "../core/message.js";
-import { annex, type Fields, word } from "../formats/fields.js";
+import { type Fields, objectOrEmpty, word } from "../formats/fields.js";
 
 /** One recorded message, with what those tools keep in places of their own moved to the usual ones. */
 export function fromNative(item: Fields): Fields {
@@ -13,7 +13,7 @@ export function fromNative(item: Fields): Fields {
   if (item.role === "exit") return { type: "event", source: "exit", content: item.content };
   if (!isObject(item.extra)) return item;
   const { response, timestamp, cost } = item.extra;
-  const { usage, model, created } = annex(response);
+  const { usage, model, created } = objectOrEmpty(response);
   return {
     ...item,
     timestamp: item.timestamp ?? timestamp ?? created,
@@ -24,8 +24,8 @@ export function fromNative(item: Fields): Fields {
 
 /** In those tools' runs, names the sender of each user message after the first step as the environment. */
 export function nameObservations({ trajectory, trajectory_format, info }: Fields, messages: Message[]): void {
-  const isNative = annex(info).model_stats || word(trajectory_format).startsWith("mini-swe-agent");
-  if (!isNative && !(Array.isArray(trajectory) && isTrajectoryStep(annex(trajectory[0])))) return;
+  const isNative = objectOrEmpty(info).model_stats || word(trajectory_format).startsWith("mini-swe-agent");
+  if (!isNative && !(Array.isArray(trajectory) && isTrajectoryStep(objectOrEmpty(trajectory[0])))) return;
   let hasActed = false;
   for (const message of messages) {
     if (hasActed && message.source === "user") Object.assign(message, { source: "environment", role: "user" });

@@ -3,7 +3,7 @@
 import { isObject } from "../core/arguments.js";
 import { isStep, roleIn } from "../core/message.js";
 import { toText } from "../core/stringify.js";
-import { annex, type Fields } from "../formats/fields.js";
+import { type Fields, objectOrEmpty } from "../formats/fields.js";
 import { isSdkStep } from "./kinds.js";
 import { type Entry, messagesOf } from "./messages.js";
 import { inside, unreadable } from "./place.js";
@@ -83,7 +83,7 @@ function sdkCalls([id, entries]: Group): Group[] {
   const calls: Group[] = [];
   let previous: Fields | undefined;
   for (const entry of entries) {
-    const step = annex(entry.item);
+    const step = objectOrEmpty(entry.item);
     if (!previous || opensCall(step, previous)) calls.push([id, []]);
     else if (typeof step.stepNumber === "number" && step.stepNumber - 1 !== previous.stepNumber) {
       throw ambiguous(entry, `step ${step.stepNumber} follows step ${toText(previous.stepNumber)}`);

@@ -4,7 +4,7 @@ import { framingTokens, messageTokens, sum } from "../call/estimate.js";
 import { isStep } from "../core/message.js";
 import type { Usage } from "../core/shapes.js";
 import { stringify } from "../core/stringify.js";
-import { annex, broken, type Fields, word } from "../formats/fields.js";
+import { broken, type Fields, objectOrEmpty, word } from "../formats/fields.js";
 import { toUsage } from "../formats/usage.js";
 import type { RecordedMessage } from "./types.js";
 
@@ -62,7 +62,7 @@ function totalOf(run: Fields): Partial<Usage> {
     throw broken(key, "must have both input and output tokens");
   }
   // SWE-agent and mini-swe-agent, which write a cost of 0 for a model that has no price.
-  const { tokens_sent, tokens_received, instance_cost } = annex(annex(run.info).model_stats);
+  const { tokens_sent, tokens_received, instance_cost } = objectOrEmpty(objectOrEmpty(run.info).model_stats);
   if (!tokens_sent && !instance_cost) return {};
   const stats = { inputTokens: tokens_sent ?? 0, outputTokens: tokens_received ?? 0, cost: instance_cost || null };
   return toUsage(stats, "info.model_stats") ?? {};

@@ -2,7 +2,7 @@
 
 import { BaseCallbackHandler, type CallbackHandlerMethods } from "@langchain/core/callbacks/base";
 import type { AIMessageChunk } from "@langchain/core/messages";
-import { annex } from "../../formats/fields.js";
+import { objectOrEmpty } from "../../formats/fields.js";
 import type { Call } from "../call.js";
 import type { Driver } from "../driver.js";
 
@@ -20,7 +20,7 @@ export function deltasTo(call: Call): BaseCallbackHandler {
   const seen = new Map<number, number>();
   return awaited({
     handleLLMNewToken(token, _index, _run, _parent, _tags, fields) {
-      const chunk = annex(fields?.chunk).message as AIMessageChunk | undefined;
+      const chunk = objectOrEmpty(fields?.chunk).message as AIMessageChunk | undefined;
       for (const block of chunk?.contentBlocks ?? [])
         if (block.type === "reasoning") call.delta(block.reasoning, "reasoning");
       call.delta(chunk?.text ?? token, "text");

@@ -14,7 +14,7 @@ import {
 } from "langchain";
 import { expectOptions, optional } from "../../core/arguments.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
-import { annex } from "../../formats/fields.js";
+import { objectOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import type { Monitor } from "../../monitor/monitor.js";
 import { UNFINISHED } from "../../team/refusals.js";
@@ -53,7 +53,7 @@ export function monitorMiddleware(
 
   /** An interrupt is LangGraph's way to wait for a person. The other tools of its step finish first. */
   const noteThrown = (error: unknown) => {
-    if (annex(error).is_bubble_up === true) isInterrupted = true;
+    if (objectOrEmpty(error).is_bubble_up === true) isInterrupted = true;
     else driver.fail(error);
   };
   const handOffIfWaiting = () => isInterrupted && toolsAtWork === 0 && driver.handOff();
@@ -121,7 +121,7 @@ export function monitorMiddleware(
       } catch (error) {
         // LangChain tells the model of a tool's error unless some middleware wraps tools. This one must not change that.
         if (ToolInvocationError.isInstance(error)) return failure(error.message);
-        const isTools = !MiddlewareError.isInstance(error) && annex(error).is_bubble_up !== true;
+        const isTools = !MiddlewareError.isInstance(error) && objectOrEmpty(error).is_bubble_up !== true;
         if (isTools) return failure(`${error}\n Please fix your mistakes.`);
         noteThrown(error);
         throw error;
@@ -175,7 +175,7 @@ function setupOf({ model, messages, systemMessage, tools }: ModelRequest, { meta
   const name = (value: unknown) => (typeof value === "string" && value ? value : undefined);
   return {
     source: name(metadata?.lc_agent_name) ?? "assistant",
-    model: name(annex(model).model) ?? name(annex(annex(model)._defaultConfig).model),
+    model: name(objectOrEmpty(model).model) ?? name(objectOrEmpty(objectOrEmpty(model)._defaultConfig).model),
     prompt: () => ({
       systemMessage: systemMessage.text,
       messages: toMessages(messages),

@@ -17,7 +17,7 @@ import {
 import { aFunction, anObject, aSignal, expect, hasMethod, type Kind, optional } from "../../core/arguments.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
 import type { Message } from "../../core/message.js";
-import { annex } from "../../formats/fields.js";
+import { objectOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import type { Monitor } from "../../monitor/monitor.js";
 import { aWrapUp } from "../../team/wrap-up.js";
@@ -57,7 +57,7 @@ export async function runWithMonitor<TAgent extends AnyAgent, TContext = undefin
 ): Promise<StreamedRunResult<TContext, TAgent>> {
   expect(options, anObject, "options");
   const kinds = { wrapUp: aWrapUp, runner: aRunner, onEvent: aFunction, signal: aSignal, stream: noStream };
-  for (const [key, kind] of Object.entries(kinds)) expect(annex(options)[key], optional(kind), key);
+  for (const [key, kind] of Object.entries(kinds)) expect(objectOrEmpty(options)[key], optional(kind), key);
   const { wrapUp, runner = new Runner(), onEvent, signal, maxTurns, ...rest } = options;
   const driver = new Driver(monitor, wrapUp);
   driver.callersSignal = signal;
@@ -173,7 +173,7 @@ class Follower {
     const call = this.#call;
     if (!call) return;
     if (event.type === "output_text_delta") call.delta(event.delta, "text");
-    else if (event.type === "model") this.#hearProvider(call, annex(event.event));
+    else if (event.type === "model") this.#hearProvider(call, objectOrEmpty(event.event));
     else if (event.type === "response_done") {
       await this.#endCall(event.response);
       this.#catchUp?.();
@@ -216,9 +216,10 @@ class Follower {
     else if (/(arguments|input)[.-]delta$/.test(text(type))) call.delta(text(delta), "tool-call");
     if (!Array.isArray(choices)) return;
     this.#model = model;
-    const { reasoning, reasoning_content, tool_calls: calls } = annex(annex(choices[0]).delta);
+    const { reasoning, reasoning_content, tool_calls: calls } = objectOrEmpty(objectOrEmpty(choices[0]).delta);
     call.delta(text(reasoning ?? reasoning_content), "reasoning");
-    for (const one of Array.isArray(calls) ? calls : []) call.delta(text(annex(one.function).arguments), "tool-call");
+    for (const one of Array.isArray(calls) ? calls : [])
+      call.delta(text(objectOrEmpty(one.function).arguments), "tool-call");
   }
 }
 

@@ -1,0 +1,61 @@
+/** Pictures, audio and files, in the parts that providers and frameworks wrap them in. */
+
+import { isObject } from "../core/arguments.js";
+import { word } from "./fields.js";
+
+export type Media = {
+  /** The media type, or as much as is known of it: `image/png`, `image`, or nothing. */
+  type: string;
+  /** Base64, bytes, an address (which may be a `data:` one), or the id of an uploaded file. */
+  data: string | Uint8Array | ArrayBuffer | URL;
+  /** The content is here, and not only named. */
+  isInline: boolean;
+};
+
+/** The fields that hold a part's content, or wrap those that do. */
+const HOLDER =
+  /^(image(_url)?|(input_)?audio|file(_?data|_url|_?id|Uri)?|inline_?data|document|source|data|base64|bytes|blob|url)$/i;
+/** How the base64 of common formats begins. */
+const SIGNATURES = Object.entries({
+  "image/png": /^iVBORw0K/,
+  "image/jpeg": /^\/9j\//,
+  "image/gif": /^R0lGOD/,
+  "image/webp": /^UklGR.{6}XRUJQ/,
+  "audio/wav": /^UklGR/,
+  "audio/mp3": /^SUQz/,
+  "application/pdf": /^JVBERi0/,
+});
+
+/** The media that a value is: a part, a `data:` address, or the bytes or base64 of a known format. */
+export function mediaOf(value: unknown): Media | undefined {
+  let [type, kind, key] = ["", "", ""];
+  let data = value;
+  for (let depth = 0; depth < 4 && isObject(data) && !isBytes(data) && !(data instanceof URL); depth++) {
+    const part = data;
+    if (part.type === "text") return undefined;
+    type ||= word(part.mediaType ?? part.media_type ?? part.mimeType ?? part.mime_type);
+    key = Object.keys(part).find((name) => HOLDER.test(name) && part[name]) ?? "";
+    kind ||=
+      /image|screenshot|audio|video|file|document/.exec(word(part.type))?.[0].replace("screenshot", "image") ?? "";
+    data = part[key];
+  }
+  if (typeof data !== "string" && !isBytes(data) && !(data instanceof URL)) return undefined;
+
+  const start = isBytes(data)
+    ? btoa(String.fromCharCode(...bytesOf(data).subarray(0, 18)))
+    : String(data).slice(0, 200);
+  const stated = /^data:([\w/+.-]+)[^,]*;base64,/.exec(start)?.[1];
+  type = stated ?? SIGNATURES.find(([, signature]) => signature.test(start))?.[0] ?? (type || kind);
+  const isInline = Boolean(stated) || (/^[\w+/=\r\n-]+$/.test(start) && !/id$/i.test(key));
+  return type ? { type, data, isInline } : undefined;
+}
+
+export function isBytes(value: unknown): value is Uint8Array | ArrayBuffer {
+  return ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
+}
+
+export function bytesOf(value: Uint8Array | ArrayBuffer): Uint8Array {
+  return ArrayBuffer.isView(value)
+    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
+    : new Uint8Array(value);
+}
