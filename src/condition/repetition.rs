@@ -2,10 +2,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Needs, Rule, validate};
 use crate::monitor::Stream;
-use crate::text::{self, DEFAULT_REPEATS, quote};
+use crate::text::{self, DEFAULT_REPEATS, Hash, fingerprint, quote};
 use crate::{DeltaKind, Message, MessageKind, Outcome, Result, Role};
 
-/// Stops when one response, or its reasoning, goes round in circles. It fires in mid-stream.
+/// Stops when a response, its reasoning or a call's arguments go round in circles, which it sees in mid-stream, or
+/// when a response has more than `repeats` copies of one call.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Repetition {
@@ -21,11 +22,54 @@ impl Repetition {
     }
 
     fn finding(&self, source: &str, scan: &text::Repetition, rounds: u32) -> Option<Finding> {
-        (rounds >= self.limit()).then(|| {
-            let excerpt = scan.excerpt();
-            let reason = format!("{} repeated {} {rounds} times", quote(source), quote(&excerpt));
-            Finding::new(Outcome::Stuck, &reason).measured(self.limit().into(), rounds.into()).quoting(&excerpt)
+        (rounds >= self.limit()).then(|| match scan.whitespace() {
+            Some(spaces) => self.stuck(source, "whitespace", spaces).measured(self.limit().into(), rounds.into()),
+            None => {
+                let excerpt = scan.excerpt();
+                self.stuck(source, &quote(&excerpt), rounds).quoting(&excerpt)
+            }
         })
+    }
+
+    fn stuck(&self, source: &str, what: &str, times: u32) -> Finding {
+        let reason = format!("{} repeated {what} {times} times", quote(source));
+        Finding::new(Outcome::Stuck, &reason).measured(self.limit().into(), times.into())
+    }
+
+    /// Scans a whole text, a character at a time as a stream would.
+    fn scan(&self, source: &str, text: &str, push: fn(&mut text::Repetition, char) -> Option<u32>) -> Option<Finding> {
+        let mut scan = text::Repetition::default();
+        // The end of the text ends its last sentence.
+        text::chars(text).chain(['\n']).find_map(|c| {
+            let rounds = push(&mut scan, c)?;
+            self.finding(source, &scan, rounds)
+        })
+    }
+
+    /// Finds a call of which the response has too many copies, or whose arguments go round in circles.
+    fn check_calls(&self, message: &Message<'_>) -> Option<Finding> {
+        let calls = message.new_calls();
+        let mut earlier: Vec<(Hash, u32)> = Vec::new();
+        let mut most = None;
+        for call in calls {
+            let action = fingerprint(call.arguments, &[]).text(call.name);
+            let place = earlier.partition_point(|(other, _)| *other < action);
+            match earlier.get_mut(place).filter(|(other, _)| *other == action) {
+                Some((_, copies)) => {
+                    *copies += 1;
+                    if *copies > most.map_or(self.limit(), |(_, most)| most) {
+                        most = Some((call, *copies));
+                    }
+                }
+                None => earlier.insert(place, (action, 1)),
+            }
+        }
+        let Some((call, copies)) = most else {
+            return calls
+                .iter()
+                .find_map(|call| self.scan(message.source, call.arguments, text::Repetition::push_json));
+        };
+        Some(self.stuck(message.source, &format!("one call to {}", quote(call.name)), copies).quoting(call.arguments))
     }
 }
 
@@ -49,12 +93,7 @@ impl Leaf for Repetition {
         if !message.is_step() && !is_reasoning {
             return None;
         }
-        let mut scan = text::Repetition::default();
-        // The end of the message ends its last sentence.
-        text::chars(message.content).chain(['\n']).find_map(|c| {
-            let rounds = scan.push(c)?;
-            self.finding(message.source, &scan, rounds)
-        })
+        self.scan(message.source, message.content, text::Repetition::push).or_else(|| self.check_calls(message))
     }
 
     fn needs(&self) -> Needs {

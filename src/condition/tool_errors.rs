@@ -7,13 +7,13 @@ use crate::monitor::Ledger;
 use crate::text::quote;
 use crate::{Json, Message, Outcome, Result, json};
 
-const UNIT: &str = "failed tool calls";
+const UNIT: &str = "failed steps";
 
-/// Stops after `max` failed tool results in a row.
+/// Stops after `max` steps in a row in which every tool call failed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct ToolErrors {
-    /// The number of failures, 1 or more. Any success starts the count again.
+    /// The number of steps, 1 or more. Any success starts the count again.
     #[cfg_attr(feature = "shapes", schemars(range(min = 1)))]
     pub max: u64,
 }
@@ -24,19 +24,37 @@ impl Rule for ToolErrors {
     }
 
     fn arm(&self) -> Box<dyn Leaf> {
-        Box::new(Streak { max: self.max, failures: 0 })
+        Box::new(Streak { max: self.max, count: Count::default() })
     }
 }
 
 struct Streak {
     max: u64,
-    failures: u64,
+    count: Count,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Count {
+    /// The failed steps in a row.
+    steps: u64,
+    /// The results that the latest step still waits for.
+    awaited: u64,
+    /// Whether all of that step's results so far have failed. `None` before its first.
+    failed: Option<bool>,
+}
+
+impl Count {
+    fn finish_step(&mut self) {
+        self.steps = add(self.steps, (self.failed.take() == Some(true)).into());
+    }
 }
 
 impl Streak {
-    fn finding(&self, detail: &str) -> Finding {
-        let reason = format!("{} in a row{detail}", amount(self.failures as f64, UNIT));
-        Gauge::count(self.max, self.failures, UNIT).finding(Outcome::Stuck, &reason)
+    fn finding(&self, detail: &str) -> Option<Finding> {
+        let gauge = Gauge::count(self.max, self.count.steps, UNIT);
+        gauge
+            .is_spent()
+            .then(|| gauge.finding(Outcome::Stuck, &format!("{} in a row{detail}", amount(gauge.observed, UNIT))))
     }
 }
 
@@ -45,31 +63,44 @@ impl Leaf for Streak {
         format!("{} in a row", amount(self.max as f64, UNIT))
     }
 
+    /// A step's results may come in several messages, so it is counted once it has them all or the next step starts.
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {
-        let mut finding = None;
-        for result in message.new_results() {
-            self.failures = if result.is_error { add(self.failures, 1) } else { 0 };
-            if self.failures >= self.max && finding.is_none() {
-                let detail = format!(", the last to {}", quote(result.name));
-                finding = Some(self.finding(&detail).quoting(result.content.as_str()));
-            }
+        let (count, results) = (&mut self.count, message.new_results());
+        if message.is_step() {
+            count.finish_step();
+            count.awaited = message.new_calls().len() as u64;
         }
-        finding
+        let Some(last) = results.last() else { return self.finding("") };
+        if results.iter().all(|result| result.is_error) {
+            count.failed.get_or_insert(true);
+        } else {
+            (count.steps, count.failed) = (0, Some(false));
+        }
+        count.awaited = count.awaited.saturating_sub(results.len() as u64);
+        if count.awaited == 0 {
+            count.finish_step();
+        }
+        Some(self.finding(&format!(", the last calling {}", quote(last.name)))?.quoting(last.content.as_str()))
     }
 
     fn judge(&self, _: &Ledger) -> Option<Finding> {
-        (self.failures >= self.max).then(|| self.finding(""))
+        self.finding("")
     }
 
     fn gauges(&self, _: &Ledger) -> Vec<Gauge> {
-        vec![Gauge::count(self.max, self.failures, UNIT)]
+        vec![Gauge::count(self.max, self.count.steps, UNIT)]
     }
 
     fn save(&self) -> Json {
-        json::write(&self.failures)
+        json::write(&self.count)
     }
 
     fn load(&mut self, state: &Json) -> Result<()> {
-        json::read(state).map(|failures| self.failures = failures)
+        self.count = match state {
+            // Version 1 stored only the streak.
+            Json::Number(_) => Count { steps: json::read(state)?, ..Count::default() },
+            _ => json::read(state)?,
+        };
+        Ok(())
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Stream {
     tail: String,
     text: Option<Box<Repetition>>,
     reasoning: Option<Box<Repetition>>,
+    arguments: Option<Box<Repetition>>,
     /// The rounds of repetition that the latest character completed.
     #[serde(skip)]
     rounds: Option<u32>,
@@ -34,7 +35,11 @@ impl Stream {
 
     /// The scan and its count, if the latest character completed a round of repetition.
     pub fn repetition(&self, kind: DeltaKind) -> Option<(&Repetition, u32)> {
-        let scan = if kind == DeltaKind::Text { &self.text } else { &self.reasoning };
+        let scan = match kind {
+            DeltaKind::Text => &self.text,
+            DeltaKind::Reasoning => &self.reasoning,
+            DeltaKind::ToolCall => &self.arguments,
+        };
         scan.as_deref().zip(self.rounds)
     }
 
@@ -57,6 +62,7 @@ impl Stream {
         self.rounds = match kind {
             DeltaKind::Text if needs.repetition => self.text.get_or_insert_default().push(c),
             DeltaKind::Reasoning if needs.repetition => self.reasoning.get_or_insert_default().push(c),
+            DeltaKind::ToolCall if needs.repetition => self.arguments.get_or_insert_default().push_json(c),
             _ => None,
         };
         let before = self.estimate.tokens();

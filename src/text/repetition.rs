@@ -3,6 +3,8 @@
 //! The text is cut into sentences and the current sentence into words. Either list may end in a cycle. Tables, code
 //! and data are compared too, so that one sentence between differing rows is no cycle, but they never make one alone.
 
+mod arguments;
+
 use std::mem::{replace, swap, take};
 
 use serde::{Deserialize, Serialize};
@@ -11,20 +13,22 @@ use super::cycle::Cycles;
 use super::display::excerpt;
 use super::punctuation::{ends_sentence, is_emoji, is_unspaced};
 use super::surroundings::Surroundings;
+use super::word::{mix, words};
 
 /// How many rounds stop a run unless the user says otherwise.
 pub(crate) const DEFAULT_REPEATS: u32 = 8;
 /// The bytes at the end of a sentence that are kept for the excerpt. Up to twice as many are held.
 const KEPT: usize = 512;
 /// Words that fill arrays and dumps.
-const VALUES: [u32; 8] =
-    [hash(b"null"), hash(b"none"), hash(b"nil"), hash(b"nan"), hash(b"na"), hash(b"true"), hash(b"false"), hash(b"ff")];
+const VALUES: [u32; 8] = words("null none nil nan na true false ff ");
 /// Words that, in capitals, make a line part of a log.
-const LEVELS: [u32; 6] =
-    [hash(b"trace"), hash(b"debug"), hash(b"info"), hash(b"warn"), hash(b"warning"), hash(b"error")];
+const LEVELS: [u32; 6] = words("trace debug info warn warning error ");
+/// This many whitespace characters in a row count as one round. By default that is far beyond any indentation.
+const WHITESPACE_ROUND: u32 = 400;
 
 /// A scanner for one response. Push a newline after the last character to finish its last sentence.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Repetition {
     sentences: Cycles,
     words: Cycles,
@@ -35,6 +39,17 @@ pub(crate) struct Repetition {
     text: String,
     /// The last sentence of prose, or the phrase that repeats.
     repeated: String,
+    /// The whitespace characters that the text ends with.
+    #[serde(default)]
+    spaces: u32,
+    /// In JSON: the escape sequence in progress, or 0.
+    #[serde(default)]
+    escape: u32,
+    /// In JSON: the rounds of the latest cycle, and the characters since it was first found.
+    #[serde(default)]
+    cycle_rounds: u32,
+    #[serde(default)]
+    cycle_length: u32,
 }
 
 /// The sentence in progress.
@@ -55,7 +70,7 @@ struct Sentence {
 }
 
 impl Repetition {
-    /// Adds the next character. Answers with the number of rounds whenever the text completes another.
+    /// Adds the next character. Returns the number of rounds whenever the text completes another.
     pub fn push(&mut self, c: char) -> Option<u32> {
         let previous = char::from_u32(replace(&mut self.previous, c.into())).unwrap_or_default();
         // Most characters only lengthen a word.
@@ -78,7 +93,16 @@ impl Repetition {
         }
         let passage = if ends { self.end_sentence(phrase.is_none()) } else { None };
         self.surroundings.push(c, previous);
+        self.spaces = if !letter && is_space(c) { self.spaces.saturating_add(1) } else { 0 };
+        if self.whitespace().is_some() {
+            return self.spaces.is_multiple_of(WHITESPACE_ROUND).then_some(self.spaces / WHITESPACE_ROUND);
+        }
         phrase.max(passage)
+    }
+
+    /// The whitespace characters that the text ends with, if they are what repeats.
+    pub fn whitespace(&self) -> Option<u32> {
+        (self.spaces >= WHITESPACE_ROUND).then_some(self.spaces)
     }
 
     /// What repeats, verbatim: the phrase, or a sentence of the cycle.
@@ -99,7 +123,7 @@ impl Repetition {
         let number = last.is_ascii_digit();
         let count = if number { &mut sentence.numbers } else { &mut sentence.words };
         *count = count.saturating_add(1);
-        let is_value = number || word == hash(&[last.to_ascii_lowercase() as u8]) || VALUES.contains(&word);
+        let is_value = number || word == mix(0, (last.to_ascii_lowercase() as u8).into()) || VALUES.contains(&word);
         let round = self.words.push(word, if is_value { 0 } else { size })?;
         self.repeated = last_words(&self.text, round.period).into();
         Some(round.count)
@@ -173,6 +197,11 @@ fn is_letter(c: char) -> bool {
     !(symbol || ends_sentence(c) || is_emoji(c))
 }
 
+/// Whitespace, and the characters that have no width.
+fn is_space(c: char) -> bool {
+    matches!(c, ' ' | '\t'..='\r' | '\u{A0}' | '\u{2000}'..='\u{200D}' | '\u{2028}'..='\u{202F}' | '\u{3000}')
+}
+
 /// How strongly `c` suggests code or data.
 fn symbol_weight(c: char, previous: char) -> u32 {
     match (previous, c) {
@@ -183,18 +212,6 @@ fn symbol_weight(c: char, previous: char) -> u32 {
         (_, '(') => u32::from(previous.is_ascii_alphanumeric()),
         _ => 0,
     }
-}
-
-const fn mix(hash: u32, next: u32) -> u32 {
-    (hash.rotate_left(5) ^ next).wrapping_mul(0x9E37_79B1)
-}
-
-const fn hash(mut word: &[u8]) -> u32 {
-    let mut hash = 0;
-    while let [next, rest @ ..] = word {
-        (hash, word) = (mix(hash, *next as u32), rest);
-    }
-    hash
 }
 
 /// The end of `text` that holds its last `count` words.

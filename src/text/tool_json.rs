@@ -3,6 +3,7 @@
 //! Nothing is built and no number is parsed: the text goes by once, as tokens.
 
 use super::Hash;
+use super::volatile::stable_hash;
 
 /// Text that nests deeper than this is read as plain text, which bounds the memory that a scan takes.
 const MAX_DEPTH: usize = 1024;
@@ -25,19 +26,26 @@ pub(crate) fn any_value(text: &str, test: &mut dyn FnMut(&str) -> bool) -> Optio
 /// A fingerprint that is blind to spacing, to the order of keys and to the keys in `ignored`, at any depth and in
 /// JSON text inside strings. Text that is not JSON is taken as it is.
 pub(crate) fn fingerprint(text: &str, ignored: &[String]) -> Hash {
-    structure(text, ignored, MAX_ENCODINGS).unwrap_or_else(|| Hash::of(text))
+    structure(text, ignored, MAX_ENCODINGS, |_, value| Hash::of(value)).unwrap_or_else(|| Hash::of(text))
+}
+
+/// Like [`fingerprint`], but also blind to times, durations and ids.
+pub(crate) fn error_fingerprint(text: &str, ignored: &[String]) -> Hash {
+    structure(text, ignored, MAX_ENCODINGS, stable_hash).unwrap_or_else(|| stable_hash("", text))
 }
 
 /// A list or an object that has been opened.
 #[derive(Default)]
-struct Level {
+struct Level<'a> {
     contents: Hash,
     /// In an object: the key that waits for its value.
     key: Option<Hash>,
+    name: &'a str,
     skip: bool,
 }
 
-fn structure(text: &str, ignored: &[String], encodings: u8) -> Option<Hash> {
+/// `hash` is given each value, after the name of its key if it has one.
+fn structure(text: &str, ignored: &[String], encodings: u8, hash: fn(&str, &str) -> Hash) -> Option<Hash> {
     let mut outer = Vec::new();
     let mut level = Level::default();
     let mut buffer = String::new();
@@ -47,18 +55,18 @@ fn structure(text: &str, ignored: &[String], encodings: u8) -> Option<Hash> {
             Token::Key(raw) => {
                 let (key, lost) = unescape(raw, &mut buffer);
                 level.skip = ignored.iter().any(|name| name == key);
-                level.key = Some(lost.text(key));
+                (level.key, level.name) = (Some(lost.text(key)), raw);
                 return;
             }
             Token::Close(bracket) => {
                 std::mem::replace(&mut level, outer.pop().unwrap_or_default()).contents.number(bracket.into())
             }
-            Token::Literal(raw) => Hash::of(raw),
+            Token::Literal(raw) => hash(level.name, raw),
             Token::String(raw) => {
                 let (text, lost) = unescape(raw, &mut buffer);
                 let nested = encodings > 0 && text.trim_ascii_start().starts_with(['{', '[']);
-                let inside = if nested { structure(text, ignored, encodings - 1) } else { None };
-                inside.unwrap_or_else(|| Hash::of(text)).then(lost)
+                let inside = if nested { structure(text, ignored, encodings - 1, hash) } else { None };
+                inside.unwrap_or_else(|| hash(level.name, text)).then(lost)
             }
         };
         match level.key {

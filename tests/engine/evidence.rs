@@ -97,7 +97,7 @@ fn every_leaf_describes_itself() {
         (idle(3), "3 seconds"),
         (with(leaf("repetition"), json!({ "repeats": 5 })), "5 times"),
         (leaf("loop"), "3 steps"),
-        (max("toolErrors", 2), "2 failed tool calls"),
+        (max("toolErrors", 2), "2 failed steps"),
     ];
     for (policy, words) in rows {
         let status = Run::start(&policy).monitor.status();
@@ -114,7 +114,7 @@ fn status_shows_how_near_each_limit_is() {
         (max("maxMessages", 9), 9, 1, "messages"),
         (max("maxSteps", 9), 9, 2, "steps"),
         (max("maxToolCalls", 9), 9, 1, "tool calls"),
-        (max("toolErrors", 9), 9, 1, "failed tool calls"),
+        (max("toolErrors", 9), 9, 1, "failed steps"),
         (tokens("Total", 9), 9, 5, "tokens"),
         (cost(9), 9, 6, "in cost"),
         (timeout(9), 9, 3, "seconds"),

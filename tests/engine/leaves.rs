@@ -116,7 +116,13 @@ fn tool_errors() {
     assert_verdicts(&[
         ("in a row, text between", two(), vec![bad(), say("a", "oh"), bad()], "3: stuck by toolErrors"),
         ("a success between", two(), vec![bad(), answer(&["t"]), bad()], GOES_ON),
-        ("in one message", two(), vec![answer(&["t!", "u!", "v"])], "1: stuck by toolErrors"),
+        ("one parallel batch", two(), vec![answer(&["t!", "u!", "v!"])], GOES_ON),
+        ("two batches", two(), vec![answer(&["t!", "u!"]), answer(&["t!", "u!"])], "2: stuck by toolErrors"),
+        ("a success in the batch", two(), vec![bad(), answer(&["t!", "u", "v!"]), bad()], GOES_ON),
+        ("a batch in pieces", two(), vec![call(&["t", "t", "t"]), bad(), bad(), bad()], GOES_ON),
+        ("a late success", two(), vec![bad(), call(&["t", "u"]), bad(), answer(&["u"])], GOES_ON),
+        ("an early success", two(), vec![call(&["t", "u"]), answer(&["u"]), bad(), bad()], GOES_ON),
+        ("a call with no result", two(), vec![call(&["t", "u"]), bad(), call(&["t"]), bad()], "4: stuck by toolErrors"),
     ]);
 }
 

@@ -31,10 +31,15 @@ fn stuck_in(lap: fn(&str) -> Vec<Value>) -> Option<usize> {
 #[test]
 fn a_step_is_an_action_with_all_that_answers_it() {
     type Lap = fn(&str) -> Vec<Value>;
-    let rows: [(&str, Lap, Option<usize>); 21] = [
+    let rows: [(&str, Lap, Option<usize>); 22] = [
         ("a reply", |_| vec![say("a", "Again")], Some(4)),
         ("by different agents", |n| vec![say(n, "Again")], None),
-        ("thanks by anyone", |n| vec![batch([say(n, "Thanks!"), hears(&"Bye! ".repeat(n.parse().unwrap()))])], Some(4)),
+        (
+            "thanks for thanks",
+            |n| vec![batch([say("a", "Thanks!"), hears(&"Bye! ".repeat(n.parse().unwrap()))])],
+            Some(4),
+        ),
+        ("thanks by each agent once", |n| vec![say(n, "Thanks!")], None),
         ("thanks for something new", |n| vec![batch([say("a", "Thanks!"), hears(n)])], None),
         ("an answered reply", |_| vec![batch([say("a", "ls"), hears("Bye")])], Some(4)),
         ("a new observation", |n| vec![batch([say("a", "ls"), hears(&"Bye! ".repeat(n.parse().unwrap()))])], None),
@@ -99,9 +104,12 @@ fn an_allowance_covers_the_stretch_that_its_tool_is_in() {
 
 #[test]
 fn a_snapshot_that_holds_too_much_is_refused() {
-    for (place, items) in [("seen", json!(vec![1; 65])), ("finished/names", json!(vec!["t"; 17]))] {
+    let (hashes, names) = (json!(vec![1; 65]), json!(vec!["t"; 17]));
+    for (place, items) in
+        [("seen", &hashes), ("errors", &hashes), ("finished/names", &names), ("failing/names", &names)]
+    {
         let mut snapshot = value(&Run::start(&leaf("loop")).monitor.snapshot());
-        *snapshot.pointer_mut(&format!("/leaves/0/state/{place}")).unwrap() = items;
+        *snapshot.pointer_mut(&format!("/leaves/0/state/{place}")).unwrap() = items.clone();
         assert!(condition(&leaf("loop")).unwrap().resume(&read(&snapshot), Resume::Continue, 0.0).is_err(), "{place}");
     }
 }

@@ -41,6 +41,12 @@ fn a_run_carries_on() {
             vec![call(&["t"]), reload(), answer(&["t"])],
             "3: limit by maxToolCalls",
         ),
+        (
+            "a failing batch",
+            max("toolErrors", 2),
+            vec![call(&["t", "t"]), answer(&["t!"]), reload(), answer(&["t!"])],
+            GOES_ON,
+        ),
         ("failures", max("toolErrors", 2), vec![answer(&["t!"]), reload(), answer(&["t!"])], "3: stuck by toolErrors"),
         ("declarations", both, vec![done("a"), reload(), done("b")], "3: completed by completion"),
         (

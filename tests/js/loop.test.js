@@ -28,7 +28,7 @@ const acts = (action, observation) => [
   { source: "environment", role: "user", content: observation },
 ];
 
-/** Feeds `count` steps, whole and again a message at a time. Answers with the step, from 1, that stopped the run. */
+/** Feeds `count` steps, whole and again a message at a time. Returns the step, from 1, that stopped the run. */
 function run(count, stepAt, options) {
   const steps = Array.from({ length: count }, (_, index) => stepAt(index));
   const [whole, piecemeal] = [(messages) => [messages], (messages) => messages].map((split) => {
@@ -104,6 +104,7 @@ describe("is stuck", () => {
       (n) => [{ type: "handoff", source: "ab"[n % 2], target: "ba"[n % 2] }],
     ],
     "thanks after the work": [5, (n) => says("ab"[n % 2], n ? thanks[n % 6] : "The answer is 42.")],
+    "thanks that go round four agents": [8, (n) => says("abcd"[n % 4], thanks[n % 6])],
     "thanks traded with a user": [4, (n) => acts(thanks[n % 6], thanks[(n + 1) % 6])],
     "blank turns": [4, (n) => says("abc"[n % 3], " \n".repeat(n))],
   };
@@ -114,11 +115,11 @@ describe("is stuck", () => {
   test("on a call that differs only in ignored fields, at any depth and in JSON text", () => {
     const failing = (n) =>
       call("deploy", `{"to":"prod","meta":{"note":"try ${n}"}}`, [
-        { text: JSON.stringify({ error: 503, elapsedMs: n }) },
+        { text: JSON.stringify({ error: 503, attempt: n }) },
       ]);
     assert.equal(run(30, failing).at, null);
     assert.equal(run(30, failing, { ignoreFields: ["note"] }).at, null);
-    assert.equal(run(30, failing, { ignoreFields: ["note", "elapsedMs"] }).at, 4);
+    assert.equal(run(30, failing, { ignoreFields: ["note", "attempt"] }).at, 4);
   });
 
   test("on a poll only once its allowance is spent", () => {
@@ -148,6 +149,9 @@ describe("goes on", () => {
     "one retry of every sequence": (n) => call("get", [Math.floor(n / 10), n % 5], "timeout"),
     "short replies that differ": (n) => says("ab"[n % 2], String(n)),
     "many agents that vote alike": (n) => says(`voter${n}`, "Approve"),
+    "reviewers who each give thanks once": (n) => says(`reviewer${n}`, "Thank you!"),
+    "reviewers who give thanks for each new draft": (n) => says(`agent${n % 5}`, n % 5 ? "Thanks!" : `Draft ${n}`),
+    "reviewers who are each thanked in return": (n) => says(n % 2 ? "writer" : `reviewer${n}`, "Thanks!"),
     "the same answer to different questions": (n) => acts("Yes.", `Is ${n} a number?`),
     "a thankful agent that is told new things": (n) => acts("Thanks!", `Here is part ${n}.`),
     "an observation whose second message changes": (n) => [...acts("tail log", "ok"), ...says("user", `line ${n}`)],
@@ -174,6 +178,83 @@ describe("goes on", () => {
 
   test("after one retry, however low `repeats` is", () => {
     assert.equal(run(9, () => call("get", {}, "timeout"), { repeats: 1 }).at, 3);
+  });
+});
+
+describe("the same error for new actions", () => {
+  const DENIED = "deploy@host: Permission denied (publickey).";
+  const scp = (n) => call("sh", `scp -o Option${n} app host:`, DENIED);
+  /** A step whose results come one to a message. */
+  const apart = (calls) => {
+    const [response, { results, ...rest }] = step(calls);
+    return [response, ...results.map((result) => ({ ...rest, results: [result] }))];
+  };
+  const flagged = (n, content) => {
+    const messages = call("tool", { n }, content);
+    messages[1].results[0].isError = true;
+    return messages;
+  };
+
+  const stuck = {
+    "as ordinary output": scp,
+    "with a new duration": (n) => call("sh", "pytest", `1 failed, 18 passed in 1.${13 + n}s`),
+    "with a new time and id": (n) => call("get", { n }, { error: "busy", at: new Date(n * 1e8), requestId: `r${n}` }),
+    "that only its flag shows": (n) => flagged(n, "The disk is full"),
+    "from an environment": (n) => acts(`click[item ${n}]`, "Invalid action!"),
+    "for every call of a batch": (n) => apart(Array.from({ length: 30 }, (_, file) => ["read", [n, file], DENIED])),
+  };
+  for (const [name, stepAt] of Object.entries(stuck)) {
+    test(`stops the run ${name}`, () => {
+      const { at, stop } = run(30, stepAt);
+      assert.deepEqual([at, stop.outcome, stop.causes[0].limit, stop.causes[0].observed], [5, "stuck", 4, 4]);
+      assert.match(stop.reason, /^4 steps in a row got only errors/);
+    });
+  }
+
+  const fine = {
+    "failures that fall": (n) => call("sh", "pytest", `${15 - n} failed, ${4 + n} passed in 1.13s`),
+    "a timestamped poll that rises": (n) => call("poll", {}, `12:00:${10 + n} copied ${n * 5}%, 1 failed`),
+    "searches that find nothing": (n) => call("search", { n }, "no matches"),
+    "searches that exit with 1": (n) => flagged(n, "Exit code 1"),
+    "parallel reads that all miss once": (n) =>
+      n === 3 ? apart([..."abcdef"].map((file) => ["read", file, "File not found"])) : call("edit", { n }, "ok"),
+    "a success that comes last in its batch": (n) =>
+      apart([
+        ["copy", { n }, DENIED],
+        ["edit", { n }, "ok"],
+      ]),
+    "a success now and then": (n) => (n % 4 ? scp(n) : call("edit", { n }, "ok")),
+    "a person who steps in": (n) => [...scp(n), ...(n % 3 ? [] : says("user", `Try key ${n}.`))],
+    "successes that have an error field": (n) => call("save", { n }, { ok: true, error: null }),
+  };
+  for (const [name, stepAt] of Object.entries(fine)) {
+    test(`is not ${name}`, () => assert.equal(run(15, stepAt).at, null));
+  }
+
+  test("may alternate with another", () => {
+    assert.equal(run(30, (n) => call("sh", { n }, n % 2 ? DENIED : "Connection refused")).at, 6);
+  });
+
+  test("obeys `repeats`, `allow` and `ignoreFields`", () => {
+    assert.equal(run(30, scp, { repeats: 6 }).at, 8);
+    assert.equal(run(30, scp, { allow: { sh: 10 } }).at, 12);
+    assert.equal(run(30, scp, { allow: { poll: 10 } }).at, 5);
+    const counting = (n) => call("get", { n }, { error: "busy", attempt: n });
+    assert.deepEqual([run(30, counting).at, run(30, counting, { ignoreFields: ["attempt"] }).at], [null, 5]);
+  });
+
+  test("is warned of one step ahead, across snapshots", () => {
+    const condition = new LoopTermination();
+    let monitor = condition.start();
+    const warnings = [0, 1, 2, 3].map((n) => {
+      for (const message of scp(n)) {
+        monitor = condition.start({ snapshot: JSON.parse(JSON.stringify(monitor.snapshot())) });
+        monitor.check(message);
+      }
+      return monitor.advise().warnings.map(({ reason }) => reason.slice(0, 42));
+    });
+    assert.deepEqual(warnings, [[], [], [], ["You are getting the same errors again (sh)"]]);
+    assert.equal(monitor.check(scp(4))?.causes[0].excerpt, DENIED);
   });
 });
 

@@ -82,10 +82,101 @@ test("tables, code and data go on", () => {
     );
     assert.equal(new RepetitionTermination().start().check({ source: "writer", content }), null, name);
   }
-  assert.equal(
-    stream(LOOPS.sentence, () => 7, { kind: "tool-call" }),
-    null,
-  );
+});
+
+const calling = (calls) => ({
+  type: "tool-call",
+  source: "writer",
+  calls: calls.map(([name, args], id) => ({ id: `${id}`, name, arguments: args })),
+});
+const checkWhole = (message, repeats) => new RepetitionTermination({ repeats }).start().check(message);
+const writing = (content) => JSON.stringify({ path: "notes.txt", content });
+const escaped = (json) => json.replace(/[^ -~]/g, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+test("endless whitespace is cut, wherever it is", () => {
+  for (const space of [" ", "\n", "\t", " \r\n", "\u00a0", "\u200b"]) {
+    const endless = space.repeat(20_000);
+    for (const [kind, text] of [
+      ["text", `Here it is:${endless}`],
+      ["reasoning", `\`\`\`json\n{${endless}`],
+      ["tool-call", `{"path":${endless}`],
+      ["tool-call", writing(endless)],
+    ]) {
+      const { stop, to } = stream(text, () => 7, { kind }) ?? assert.fail(`${kind}: ${JSON.stringify(space)}`);
+      assert.match(stop.reason, /repeated whitespace 3,?200 times/);
+      assert.ok(to < 8000, `cut at ${to}`);
+    }
+    assert.equal(checkWhole({ source: "writer", content: endless })?.outcome, "stuck");
+  }
+});
+
+test("arguments that go round in circles are cut, streamed or whole", () => {
+  const loops = { ...LOOPS, quoting: 'Let me open "notes" again. ', russian: "Мне нужно проверить файл. " };
+  for (const [name, loop] of Object.entries(loops)) {
+    const json = writing(loop.repeat(20_000 / loop.length));
+    for (const text of [json, escaped(json)]) {
+      const { stop, to } = stream(text, () => 1, { kind: "tool-call" }) ?? assert.fail(name);
+      assert.ok(
+        to < 8000 && loop.includes(stop.causes[0].excerpt.replaceAll("\ufffd", "")),
+        `${name} was cut at ${to}: ${stop.reason}`,
+      );
+      assert.deepEqual(stream(text, () => 997, { kind: "tool-call" }).stop, stop);
+      assert.equal(checkWhole(calling([["write", text]]))?.reason, stop.reason);
+    }
+  }
+});
+
+test("arguments keep their count across a snapshot, even inside an escape", () => {
+  const text = escaped(writing(LOOPS.chinese.repeat(4)));
+  const condition = new RepetitionTermination();
+  let monitor = condition.start();
+  for (let from = 0; from < text.length && !monitor.stop; from += 101) {
+    monitor = condition.start({ snapshot: JSON.parse(JSON.stringify(monitor.snapshot())) });
+    monitor.delta({ source: "writer", text: text.slice(from, from + 101), kind: "tool-call" });
+  }
+  assert.deepEqual(monitor.stop, stream(text, () => 1, { kind: "tool-call" }).stop);
+});
+
+test("long data that is merely regular goes on, as text or as arguments", () => {
+  const files = {
+    indented: times(300, (n) => `${" ".repeat(4 * n)}<div>\n`),
+    zeros: "0".repeat(20_000),
+    "lines of zeros": "0 0 0 0\n".repeat(3000),
+    "like rows": times(300, (n) => `Order ${n} has been packed and is ready to ship.\n`),
+    "equal rows": "Ada,London,not yet known,none\n".repeat(300),
+    records: JSON.stringify(Array(300).fill({ note: "Not started. Ask again later." }), null, 2),
+  };
+  for (const [name, file] of Object.entries(files)) {
+    assert.equal(
+      stream(file, () => 7),
+      null,
+      name,
+    );
+  }
+  const lists = [Array(9000).fill(0), Array(300).fill("Not started. Ask again later.")];
+  const shortCycles = times(20, (n) => `Part ${n}\n${LOOPS.sentence}\n`);
+  for (const content of [...Object.values(files), ...lists, shortCycles]) {
+    assert.equal(
+      stream(writing(content), () => 7, { kind: "tool-call" }),
+      null,
+    );
+    assert.equal(checkWhole(calling([["write", writing(content)]])), null);
+  }
+});
+
+test("more than `repeats` copies of one call stop the run", () => {
+  const calls = (count, callAt) => calling(Array.from({ length: count }, (_, n) => callAt(n)));
+  const pay = (n) => ["pay", n % 2 ? { to: "ada", sum: 5 } : '{ "sum": 5, "to": "ada" }'];
+  const { outcome, reason, causes } = checkWhole(calls(60, pay));
+  assert.deepEqual([outcome, causes[0].limit, causes[0].observed], ["stuck", 8, 60]);
+  assert.match(reason, /one call to .pay. 60 times/);
+  assert.equal(checkWhole(calls(27, (n) => ["pay", n % 3]))?.outcome, "stuck");
+  assert.equal(checkWhole(calls(4, pay), 3)?.outcome, "stuck");
+
+  assert.equal(checkWhole(calls(8, pay)), null);
+  assert.equal(checkWhole(calls(60, (n) => ["pay", { n }])), null);
+  assert.equal(checkWhole(calls(60, (n) => [`tool${n}`, {}])), null);
+  assert.equal(checkWhole(calls(3, () => ["roll", { sides: 6 }])), null);
 });
 
 test("each response starts afresh", () => {

@@ -7,12 +7,12 @@ use super::step::Step;
 use crate::text::Hash;
 use crate::{Message, MessageKind, Role};
 
-/// How many different steps are remembered, and so the longest cycle that is found.
+/// How many different steps are remembered, and so the longest cycle that is found. As many errors are.
 const WINDOW: usize = 64;
 /// The most names that a reason lists.
 const MAX_NAMES: usize = 16;
 
-/// Steps in a row that had all been seen before.
+/// Steps in a row that had all been seen before, or whose errors had.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Stretch {
     pub steps: u32,
@@ -30,9 +30,27 @@ impl Stretch {
     pub fn returns(&self) -> u32 {
         self.steps.saturating_sub(self.different)
     }
+
+    /// This stretch with one more step.
+    fn with(&self, step: &Step) -> Self {
+        let mut stretch = self.clone();
+        stretch.steps = stretch.steps.saturating_add(1);
+        for name in &step.names {
+            if stretch.names.len() < MAX_NAMES && !stretch.names.contains(name) {
+                stretch.names.push(name.clone());
+            }
+        }
+        for tool in &step.allowed {
+            if !stretch.allowed.contains(tool) {
+                stretch.allowed.push(*tool);
+            }
+        }
+        stretch
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct History {
     /// The fingerprints of finished steps, each once, the latest last.
     seen: Vec<Hash>,
@@ -40,6 +58,15 @@ pub(super) struct History {
     pub finished: Stretch,
     /// The latest step. Nothing says that its last observation has come, except the start of the next.
     open: Option<Step>,
+    /// The fingerprints of the finished steps' errors, each once, the latest last.
+    #[serde(default)]
+    errors: Vec<Hash>,
+    /// The finished steps in a row that got only errors which had been seen before.
+    #[serde(default)]
+    pub failing: Stretch,
+    /// The last finished step was only thanks or a farewell.
+    #[serde(default)]
+    after_courtesy: bool,
 }
 
 impl History {
@@ -61,7 +88,7 @@ impl History {
             }
             // What sets it apart, such as a screenshot, is in `data`, which the engine never sees.
             (Data, role, _) if role == Role::User || role == Role::Agent && message.content.is_empty() => {
-                (self.open, self.finished) = Default::default();
+                (self.open, self.finished, self.failing) = Default::default();
             }
             // Some frameworks send a call's commentary ahead of it, as a message of its own.
             (ToolCall, Role::Agent, Some(step)) if !step.calls_tools() && !step.is_answered() => {
@@ -83,38 +110,55 @@ impl History {
         }
     }
 
+    /// Like [`History::latest`], for the steps that got only known errors. A call that is still running may succeed.
+    pub fn latest_failing(&self) -> Stretch {
+        match &self.open {
+            Some(step) if step.is_answered() && !step.awaits_results() => self.extended_failing(step),
+            _ => self.failing.clone(),
+        }
+    }
+
     /// Whether it is within the bounds that [`History::read`] keeps, as a snapshot may not be.
     pub fn is_bounded(&self) -> bool {
-        self.seen.len() <= WINDOW && self.finished.names.len() <= MAX_NAMES
+        self.seen.len().max(self.errors.len()) <= WINDOW
+            && self.finished.names.len().max(self.failing.names.len()) <= MAX_NAMES
     }
 
     fn finish_step(&mut self) {
         let Some(step) = self.open.take() else { return };
         self.finished = self.extended(&step);
-        let fingerprint = step.fingerprint();
-        self.seen.retain(|seen| *seen != fingerprint);
-        if self.seen.len() >= WINDOW {
-            self.seen.remove(0);
-        }
-        self.seen.push(fingerprint);
+        self.failing = self.extended_failing(&step);
+        self.after_courtesy = step.is_courtesy();
+        remember(&mut self.seen, step.fingerprint());
+        step.errors.iter().for_each(|error| remember(&mut self.errors, *error));
     }
 
     fn extended(&self, step: &Step) -> Stretch {
         let fingerprint = step.fingerprint();
-        let Some(age) = self.seen.iter().rev().position(|seen| *seen == fingerprint) else { return Stretch::default() };
-        let mut stretch = self.finished.clone();
-        stretch.steps = stretch.steps.saturating_add(1);
-        stretch.different += u32::from(age > stretch.different as usize);
-        for name in &step.names {
-            if stretch.names.len() < MAX_NAMES && !stretch.names.contains(name) {
-                stretch.names.push(name.clone());
+        match self.seen.iter().rev().position(|seen| *seen == fingerprint) {
+            Some(age) => {
+                let mut stretch = self.finished.with(step);
+                stretch.different += u32::from(age > stretch.different as usize);
+                stretch
             }
-        }
-        for tool in &step.allowed {
-            if !stretch.allowed.contains(tool) {
-                stretch.allowed.push(*tool);
+            // Thanks in reply to thanks bring nothing new, but each agent's first starts the count again.
+            None if self.after_courtesy && step.is_courtesy() => {
+                Stretch { different: 1, ..Stretch::default().with(step) }
             }
+            None => Stretch::default(),
         }
-        stretch
     }
+
+    fn extended_failing(&self, step: &Step) -> Stretch {
+        if step.fails_with(&self.errors) { self.failing.with(step) } else { Stretch::default() }
+    }
+}
+
+/// Makes `fingerprint` the latest in `window`, and drops the oldest if that is full.
+fn remember(window: &mut Vec<Hash>, fingerprint: Hash) {
+    window.retain(|seen| *seen != fingerprint);
+    if window.len() >= WINDOW {
+        window.remove(0);
+    }
+    window.push(fingerprint);
 }

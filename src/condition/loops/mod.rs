@@ -3,7 +3,10 @@
 //! A step brings nothing new when the same agent has already taken that action and got that result. The condition
 //! fires after `repeats` such steps in a row, once the agent has twice come back to something it did since its last
 //! new step. So a changed result or a new edit starts the count again, and neither one retry nor one rerun of a test
-//! suite is ever a loop.
+//! suite is a loop by this rule.
+//!
+//! An agent that is stuck often rewords its attempt. So the condition also fires after `repeats` + 1 steps in a row
+//! that got only errors which the run had seen before, whatever their actions were.
 
 mod history;
 mod step;
@@ -22,7 +25,8 @@ const UNIT: &str = "steps";
 /// With fewer returns than this, the agent may be checking its work, or trying once more.
 const RETURNS: u32 = 2;
 
-/// Stops after `repeats` steps in a row that bring nothing new. One retry is never a loop.
+/// Stops after `repeats` steps in a row that bring nothing new, or after one more than that which get only errors
+/// that the run has seen before. One retry is never a loop.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]
@@ -54,13 +58,36 @@ impl Loop {
         Gauge::count(limit.into(), stretch.steps.into(), UNIT)
     }
 
+    /// A new action with an old error is weaker evidence than an old action, so it takes one step more.
+    fn error_gauge(&self, failing: &Stretch) -> Gauge {
+        let gauge = self.gauge(failing);
+        Gauge { limit: gauge.limit + 1.0, ..gauge }
+    }
+
+    fn error_finding(&self, failing: &Stretch) -> Option<Finding> {
+        let gauge = self.error_gauge(failing);
+        gauge.is_spent().then(|| stuck(gauge, "got only errors that had been seen before, from", failing))
+    }
+
     fn finding(&self, stretch: &Stretch) -> Option<Finding> {
         let gauge = self.gauge(stretch);
-        (gauge.is_spent() && stretch.returns() >= RETURNS).then(|| {
-            let (steps, names) = (amount(gauge.observed, UNIT), stretch.names.join(", "));
-            gauge.finding(Outcome::Stuck, &format!("{steps} in a row brought nothing new, repeating {names}"))
-        })
+        (gauge.is_spent() && stretch.returns() >= RETURNS)
+            .then(|| stuck(gauge, "brought nothing new, repeating", stretch))
     }
+}
+
+fn stuck(gauge: Gauge, what: &str, stretch: &Stretch) -> Finding {
+    let (steps, names) = (amount(gauge.observed, UNIT), stretch.names.join(", "));
+    gauge.finding(Outcome::Stuck, &format!("{steps} in a row {what} {names}"))
+}
+
+fn warning(gauge: Gauge, what: &str, stretch: &Stretch) -> Finding {
+    let reason = format!(
+        "You are {what} ({}) and nothing has changed. If that goes on, the run will be stopped. Try a different \
+         approach, or give your final answer and say what is in the way.",
+        stretch.names.join(", ")
+    );
+    gauge.finding(Outcome::Stuck, &reason)
 }
 
 impl Rule for Loop {
@@ -83,7 +110,11 @@ struct Detector {
 
 impl Detector {
     fn finding(&self) -> Option<Finding> {
-        self.rule.finding(&self.history.latest()).or_else(|| self.rule.finding(&self.history.finished))
+        let Self { rule, history } = self;
+        rule.finding(&history.latest())
+            .or_else(|| rule.finding(&history.finished))
+            .or_else(|| rule.error_finding(&history.latest_failing()))
+            .or_else(|| rule.error_finding(&history.failing))
     }
 }
 
@@ -102,22 +133,22 @@ impl Leaf for Detector {
         self.finding()
     }
 
+    /// Shows the rule that is nearer to firing.
     fn gauges(&self, _: &Ledger) -> Vec<Gauge> {
-        vec![self.rule.gauge(&self.history.latest())]
+        let (steps, errors) =
+            (self.rule.gauge(&self.history.latest()), self.rule.error_gauge(&self.history.latest_failing()));
+        vec![if errors.left() < steps.left() { errors } else { steps }]
     }
 
     /// Warns when the next step could be the last. The reason is worded for the model, which can still change course.
     fn outlook(&self, _: &Ledger) -> Outlook {
-        let stretch = self.history.latest();
-        let gauge = self.rule.gauge(&stretch);
-        let warning = (stretch.returns() >= RETURNS - 1 && gauge.left() <= 1.0).then(|| {
-            let reason = format!(
-                "You are repeating earlier steps ({}) and nothing has changed. If that goes on, the run will be \
-                 stopped. Try a different approach, or give your final answer and say what is in the way.",
-                stretch.names.join(", ")
-            );
-            gauge.finding(Outcome::Stuck, &reason)
-        });
+        let (stretch, failing) = (self.history.latest(), self.history.latest_failing());
+        let (steps, errors) = (self.rule.gauge(&stretch), self.rule.error_gauge(&failing));
+        let warning = if stretch.returns() >= RETURNS - 1 && steps.left() <= 1.0 {
+            Some(warning(steps, "repeating earlier steps", &stretch))
+        } else {
+            (errors.left() <= 1.0).then(|| warning(errors, "getting the same errors again", &failing))
+        };
         Outlook { warning, ..Outlook::default() }
     }
 

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::Loop;
-use crate::text::{Hash, excerpt, fingerprint, is_small_talk, on_one_line, quote, without_thinking};
+use crate::text::{
+    Hash, error_fingerprint, excerpt, fingerprint, is_failure, is_small_talk, on_one_line, quote, without_thinking,
+};
 use crate::{Message, Payload, ToolResult};
 
-/// The most calls of one step that are paired with their results and named.
+/// The most calls of one step that are paired with their results and named, and the most errors that it keeps.
 const MAX_CALLS: usize = 16;
 
 /// A response, and the observations that have followed it so far.
@@ -24,6 +26,15 @@ pub(super) struct Step {
     pub names: Vec<String>,
     /// Its tools that have an allowance.
     pub allowed: Vec<Hash>,
+    /// The fingerprints of the observations that look like errors, each once.
+    #[serde(default)]
+    pub errors: Vec<Hash>,
+    /// Some observation is not among `errors`.
+    #[serde(default)]
+    has_other: bool,
+    /// The calls that have no result yet.
+    #[serde(default)]
+    awaited: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +50,7 @@ impl Step {
         for call in message.new_calls() {
             let action = fingerprint(call.arguments, ignored).text(call.name);
             step.action = step.action.with(action);
+            step.awaited += 1;
             if step.calls.len() < MAX_CALLS {
                 step.calls.push(Call { id: Hash::of(call.id), action });
                 step.names.push(on_one_line(excerpt(call.name)));
@@ -76,12 +88,38 @@ impl Step {
         let flags = u64::from(result.is_error) | u64::from(matches!(result.content, Payload::Json(_))) << 1;
         let answer = fingerprint(result.content.as_str(), ignored).then(call).number(flags);
         self.observed = Some(self.observed.unwrap_or_default().with(answer));
+        self.awaited = self.awaited.saturating_sub(1);
+        self.note_error(result.content.as_str(), result.is_error, ignored);
     }
 
     /// What a person or an environment said. Thanks in return for thanks are all alike.
     pub fn observe_text(&mut self, text: &str, ignored: &[String]) {
         let text = if self.small_talk && is_small_talk(text) { "" } else { text.trim() };
         self.observed = Some(self.observed.unwrap_or_default().then(fingerprint(text, ignored)));
+        self.awaited = 0;
+        self.note_error(text, false, ignored);
+    }
+
+    fn note_error(&mut self, observation: &str, is_flagged: bool, ignored: &[String]) {
+        match is_failure(observation, is_flagged).then(|| error_fingerprint(observation, ignored)) {
+            Some(error) if self.errors.contains(&error) => {}
+            Some(error) if self.errors.len() < MAX_CALLS => self.errors.push(error),
+            _ => self.has_other = true,
+        }
+    }
+
+    /// Whether it has observations, and each is one of the `known` errors.
+    pub fn fails_with(&self, known: &[Hash]) -> bool {
+        !self.has_other && !self.errors.is_empty() && self.errors.iter().all(|error| known.contains(error))
+    }
+
+    pub fn awaits_results(&self) -> bool {
+        self.awaited > 0
+    }
+
+    /// Whether it is only thanks or a farewell, and nothing but the like has come back.
+    pub fn is_courtesy(&self) -> bool {
+        self.small_talk && self.observed.is_none_or(|observed| observed == Hash::default().then(Hash::of("")))
     }
 
     pub fn calls_tools(&self) -> bool {
@@ -98,10 +136,11 @@ impl Step {
 
     /// Equal for steps that are the same. The speaker is part of it, since five agents who vote alike are no loop.
     pub fn fingerprint(&self) -> Hash {
-        let action = if self.small_talk {
-            Hash::default()
-        } else {
-            self.speaker.then(self.code.filter(|_| self.is_answered()).unwrap_or(self.action))
+        let action = match self.small_talk {
+            // A blank reply is the same from anyone.
+            true if self.action == Hash::of("").text("") => Hash::default(),
+            true => self.speaker,
+            false => self.speaker.then(self.code.filter(|_| self.is_answered()).unwrap_or(self.action)),
         };
         self.observed.map_or(action, |observed| action.then(observed))
     }

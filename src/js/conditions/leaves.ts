@@ -212,8 +212,8 @@ export class IdleTermination extends TerminationCondition {
 }
 
 /**
- * Stops when steps keep bringing nothing new. It warns through `advise()` first, and one retry is never a loop.
- * Outcome: `stuck`.
+ * Stops when steps keep bringing nothing new, or keep getting errors that the run has seen before. It warns through
+ * `advise()` first, and one retry is never a loop. Outcome: `stuck`.
  */
 export class LoopTermination extends TerminationCondition {
   constructor(options?: {
@@ -228,7 +228,10 @@ export class LoopTermination extends TerminationCondition {
   }
 }
 
-/** Stops when one response, or its reasoning, goes round in circles. It fires in mid-stream. Outcome: `stuck`. */
+/**
+ * Stops in mid-stream when a response, its reasoning or a call's arguments go round in circles or turn into endless
+ * whitespace. It also stops a response that has more than `repeats` copies of one call. Outcome: `stuck`.
+ */
 export class RepetitionTermination extends TerminationCondition {
   constructor(options?: {
     /** How many times in a row the same text must come. */
@@ -238,7 +241,7 @@ export class RepetitionTermination extends TerminationCondition {
   }
 }
 
-/** Stops after `max` failed tool results in a row. Outcome: `stuck`. */
+/** Stops after `max` steps in a row in which every tool call failed. Outcome: `stuck`. */
 export class ToolErrorTermination extends TerminationCondition {
   constructor(max: number) {
     super(leaf("toolErrors", { max }));

@@ -186,8 +186,8 @@ impl Past {
                 (reaches(calls.filter(|call| allows(&leaf["tools"], &call["name"])).count() as f64, "max"), "limit")
             }
             "toolErrors" => {
-                let failures: Vec<_> = results().map(|result| result["isError"] == true).collect();
-                (failures.split(|failed| !failed).any(|streak| reaches(streak.len() as f64, "max")), "stuck")
+                let steps = self.failed_steps();
+                (steps.split(|failed| !failed).any(|streak| reaches(streak.len() as f64, "max")), "stuck")
             }
             "tokenUsage" => {
                 let [input, output] = ["inputTokens", "outputTokens"]
@@ -221,6 +221,22 @@ impl Past {
             }
         }
         None
+    }
+
+    /// For each step that has had its results, whether they all failed. Results beyond its calls are a step of their own.
+    fn failed_steps(&self) -> Vec<bool> {
+        let (mut steps, mut failures, mut calls) = (Vec::new(), Vec::new(), 0);
+        for message in &self.messages {
+            failures.extend(items(&message["results"]).map(|result| result["isError"] == true));
+            if !failures.is_empty() && (is_step(message) || failures.len() >= calls) {
+                steps.push(!failures.contains(&false));
+                (failures, calls) = (Vec::new(), 0);
+            }
+            if is_step(message) {
+                calls = items(&message["calls"]).count();
+            }
+        }
+        steps
     }
 
     fn latest_step(&self) -> usize {
