@@ -10,6 +10,7 @@ import { LoopTermination, MaxStepTermination, RepetitionTermination } from "halt
 import { readRuns, replay, tune } from "haltwise/replay";
 
 const SPLITS = 40;
+const maxFalseStops = 0.01;
 
 const folder = process.argv[2];
 const files = folder ? readdirSync(folder).filter((file) => /\.jsonl(\.gz)?$/.test(file)) : [];
@@ -51,7 +52,7 @@ const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
 const header = (...cells) => console.log(`\n| ${cells.join(" | ")} |\n|${"---|".repeat(cells.length)}`);
 
-header("Policy", "Good runs cut", ...sets.map(({ name }) => `Saved: ${name}`), "Mean saved");
+header("Policy", "Good runs cut", ...sets.map(({ name }) => name), "Mean saved");
 for (const [name, policy] of [
   ["loop, default", new LoopTermination()],
   ...[2, 4, 5].map((repeats) => [`loop, repeats ${repeats}`, new LoopTermination({ repeats })]),
@@ -59,9 +60,15 @@ for (const [name, policy] of [
   ["a cap of 20 steps", new MaxStepTermination(20)],
 ]) {
   const scores = sets.map(({ runs }) => score(policy, runs));
-  const cuts = `${sum(scores.map(({ cut }) => cut))} of ${sum(scores.map(({ runs }) => runs))}`;
+  const cuts = sum(scores.map(({ cut }) => cut));
+  const good = sum(scores.map(({ runs }) => runs));
   const savings = scores.map(({ saved }) => saved);
-  row(name, cuts, ...savings.map(percent), percent(mean(savings)));
+  row(
+    name,
+    `${cuts} of ${good}`,
+    ...scores.map(({ saved, cut }) => `${percent(saved)} (${cut})`),
+    percent(mean(savings)),
+  );
 }
 
 let seed = 1;
@@ -75,18 +82,19 @@ const shuffled = (items) =>
     .sort(([a], [b]) => a - b)
     .map(([, item]) => item);
 
-header("Set", "Good runs tuned on", "Tolerated", "Good runs cut", "Saved");
+header("Set", "Good runs tuned on", "Good runs cut", "Saved");
+const tuned = [];
 for (const { name, runs } of sets) {
   const splits = Array.from({ length: SPLITS }, () => shuffled(runs));
   const half = runs.length >> 1;
-  for (const maxFalseStops of [0.003, 0.005, 0.01]) {
-    const scores = splits.map((split) => {
-      const { policy, fitted } = tune(split.slice(0, half), { maxFalseStops });
-      return { ...score(policy, split.slice(half)), tunedOn: fitted.good.runs };
-    });
-    const [tunedOn, cut, saved] = [(s) => s.tunedOn, (s) => s.cut / s.runs, (s) => s.saved].map((of) =>
-      mean(scores.map(of)),
-    );
-    row(name, Math.round(tunedOn), percent(maxFalseStops), percent(cut), percent(saved));
-  }
+  const scores = splits.map((split) => {
+    const { policy, fitted } = tune(split.slice(0, half), { maxFalseStops });
+    return { ...score(policy, split.slice(half)), tunedOn: fitted.good.runs };
+  });
+  const [tunedOn, cut, saved] = [(s) => s.tunedOn, (s) => s.cut / s.runs, (s) => s.saved].map((of) =>
+    mean(scores.map(of)),
+  );
+  row(name, Math.round(tunedOn), percent(cut), percent(saved));
+  tuned.push({ cut, saved });
 }
+row("Mean", "", percent(mean(tuned.map(({ cut }) => cut))), percent(mean(tuned.map(({ saved }) => saved))));

@@ -3,11 +3,13 @@
 //! A monitor says where a run would have stopped. What is left is arithmetic on [`Trace`]s, which hold no text, so a
 //! gigabyte of transcripts comes down to a few numbers a step.
 
+mod limits;
 mod score;
 mod tune;
 
+pub use limits::{LOOP_REPEATS, Limits, Sample, TOOL_ERRORS};
 pub use score::{Score, Share};
-pub use tune::{LOOP_REPEATS, Limits, Sample, Tuned, tune};
+pub use tune::{Tuned, tune};
 
 /// How a recorded run really ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

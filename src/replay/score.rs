@@ -35,7 +35,7 @@ pub struct Score {
 }
 
 impl Score {
-    /// Counts a run that the policy stopped after so many steps, or never. Answers with the tokens saved, if it was cut.
+    /// Counts a run that the policy stopped after so many steps, or never. Returns the tokens saved, if it was cut.
     pub fn add(&mut self, trace: &Trace, stopped_after: Option<usize>) -> Option<u64> {
         let share = match trace.verdict {
             Verdict::Success => &mut self.good,

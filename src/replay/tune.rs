@@ -1,43 +1,19 @@
-//! Finds the step, token and loop limits that together save most while sparing good runs.
+//! Finds the limits that together save most while sparing good runs.
 //!
 //! A cap that cuts k of n good runs cuts about k + 1 in n + 1 new ones. So the tolerated share is turned into a
 //! number of cuts, to the nearest run, and each limit that is fitted to the runs is charged one cut beyond those that
-//! it makes. A loop limit counts as fitted only if it is stricter than the default.
+//! it makes.
 
 use serde::Serialize;
 
-use super::{Score, Trace, Verdict};
-use crate::condition::Loop;
+use super::{LOOP_REPEATS, Limits, Sample, Score, TOOL_ERRORS, Verdict};
 use crate::model::usage::add;
 use crate::text::Hash;
 use crate::{Error, Result};
 
-/// The values of the loop condition's `repeats` that are tried, loosest first.
-pub const LOOP_REPEATS: [u32; 6] = [12, 8, 5, 4, 3, 2];
 /// The most step caps that are tried.
 const STEP_CAPS: usize = 32;
 const FOLDS: usize = 10;
-
-/// A run to learn from.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sample {
-    /// What it spent.
-    pub trace: Trace,
-    /// The step after which the loop condition stops it, for each of [`LOOP_REPEATS`].
-    pub loops: [Option<usize>; LOOP_REPEATS.len()],
-}
-
-/// A policy that stops at the first of these limits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Limits {
-    /// The most steps.
-    pub max_steps: Option<usize>,
-    /// The most tokens, input and output together.
-    pub max_total_tokens: Option<u64>,
-    /// The loop condition's `repeats`.
-    pub repeats: Option<u32>,
-}
 
 /// The best limits, and the evidence for them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -101,7 +77,7 @@ fn cross_validate(good: &[&Sample], failed: &[&Sample], share: f64) -> Score {
     score
 }
 
-/// Tries each loop limit with each step cap, and spends the cuts that are left on a token cap.
+/// Tries each choice of detectors with each step cap, and spends the cuts that are left on a token cap.
 fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     let most_cuts = (share * good.len() as f64 + ROUNDING) as usize;
     let expected = (share * (good.len() + 1) as f64).round() as usize;
@@ -118,12 +94,11 @@ fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     };
     // If nothing saves anything, the longest good run still bounds a run that goes astray.
     let mut best = (0, Limits { max_steps: step_caps.first().copied(), ..Limits::default() });
-    for repeats in [None].into_iter().chain(LOOP_REPEATS.map(Some)) {
+    for detectors in detectors(failed) {
         for max_steps in [None].into_iter().chain(step_caps.iter().copied().map(Some)) {
-            let plain = Limits { max_steps, max_total_tokens: None, repeats };
+            let plain = Limits { max_steps, ..detectors };
             let cuts = good.iter().filter(|sample| plain.cuts(sample)).count();
-            let is_strict = repeats.is_some_and(|repeats| repeats < Loop::DEFAULT_REPEATS);
-            let charged = cuts + usize::from(max_steps.is_some()) + usize::from(is_strict);
+            let charged = cuts + plain.fitted_limits();
             let Some(left) = allowed.checked_sub(charged).filter(|_| cuts <= most_cuts) else { continue };
             // The cap leaves room for the whole of the run that sets it, since a budget shortens the last response.
             let mut spared = by_tokens.iter().filter(|sample| !plain.cuts(sample));
@@ -140,6 +115,24 @@ fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     best.1
 }
 
+/// Every choice of loop, tool error and repetition conditions in which each cuts some failed run, loosest first.
+fn detectors(failed: &[&Sample]) -> Vec<Limits> {
+    let none = Limits::default();
+    let helps = |limits: &Limits| *limits == none || failed.iter().any(|sample| limits.cuts(sample));
+    let loops = LOOP_REPEATS.map(|repeats| Limits { repeats: Some(repeats), ..none });
+    let errors = TOOL_ERRORS.map(|max| Limits { max_tool_errors: Some(max), ..none });
+    let useful = |tried: &[Limits]| [none].iter().chain(tried).copied().filter(helps).collect::<Vec<_>>();
+    let (loops, errors) = (useful(&loops), useful(&errors));
+
+    let mut choices = Vec::new();
+    for Limits { repetition, .. } in useful(&[Limits { repetition: true, ..none }]) {
+        for &Limits { max_tool_errors, .. } in &errors {
+            choices.extend(loops.iter().map(|limits| Limits { repetition, max_tool_errors, ..*limits }));
+        }
+    }
+    choices
+}
+
 /// The lengths of the `allowed` longest runs, longest first, thinned out if there are many.
 fn step_caps(good: &[&Sample], allowed: usize) -> Vec<usize> {
     let mut lengths: Vec<_> = good.iter().map(|sample| sample.trace.steps().max(1)).collect();
@@ -152,84 +145,5 @@ fn step_caps(good: &[&Sample], allowed: usize) -> Vec<usize> {
     caps
 }
 
-impl Limits {
-    /// The step after which these limits stop a run, which may lie beyond its end.
-    fn stop(&self, sample: &Sample) -> Option<usize> {
-        let tokens = self.max_total_tokens.map(|max| sample.trace.totals.partition_point(|total| *total < max) + 1);
-        let tried = LOOP_REPEATS.iter().zip(sample.loops).find(|(repeats, _)| Some(**repeats) == self.repeats);
-        [self.max_steps, tokens, tried.and_then(|(_, step)| step)].into_iter().flatten().min()
-    }
-
-    fn cuts(&self, sample: &Sample) -> bool {
-        self.stop(sample).is_some_and(|steps| steps < sample.trace.steps())
-    }
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn run(verdict: Verdict, steps: u64, tokens_a_step: u64) -> Sample {
-        let totals = (1..=steps).map(|step| step * tokens_a_step).collect();
-        Sample { trace: Trace { verdict, totals }, loops: Default::default() }
-    }
-
-    #[test]
-    fn picks_the_limit_that_tells_good_runs_from_failed_ones() {
-        let good = || run(Verdict::Success, 5, 100);
-        let looping = Sample { loops: [None, None, None, Some(4), Some(3), Some(3)], ..run(Verdict::Failure, 5, 100) };
-        let rows = [
-            (run(Verdict::Failure, 40, 1), Limits { max_steps: Some(5), ..Limits::default() }),
-            (run(Verdict::Failure, 5, 1000), Limits { max_total_tokens: Some(501), ..Limits::default() }),
-            (looping, Limits { repeats: Some(3), ..Limits::default() }),
-            (run(Verdict::Unknown, 40, 1000), Limits { max_steps: Some(5), ..Limits::default() }),
-        ];
-        for (other, limits) in rows {
-            let tuned = tune(&[good(), good(), other], 0.01).unwrap();
-            assert_eq!((tuned.limits, tuned.fitted.good.cut), (limits, 0));
-        }
-    }
-
-    #[test]
-    fn keeps_to_the_share_on_runs_that_it_has_not_seen() {
-        let mut random = fastrand::Rng::with_seed(7);
-        let mut draw = |verdict, longest| run(verdict, random.u64(1..longest), random.u64(50..500));
-        let mut unseen = Score::default();
-        for _ in 0..40 {
-            let mut samples: Vec<_> = (0..200).map(|_| draw(Verdict::Success, 200)).collect();
-            samples.extend((0..30).map(|_| draw(Verdict::Failure, 600)));
-            let of = |range: std::ops::Range<usize>| samples[range].iter().collect::<Vec<_>>();
-            let limits = fit(&of(0..200), &of(200..230), 0.05);
-            for sample in (0..250).flat_map(|_| [draw(Verdict::Success, 200), draw(Verdict::Failure, 600)]) {
-                unseen.add(&sample.trace, limits.stop(&sample));
-            }
-        }
-        assert!(unseen.good.cut * 100 <= unseen.good.runs * 5, "{unseen:?}");
-        // A cap at the longest good run would save four ninths.
-        assert!(unseen.failed.tokens_saved * 9 > unseen.failed.tokens * 4, "{unseen:?}");
-    }
-
-    #[test]
-    fn never_cuts_more_than_the_share_of_the_runs_that_it_was_given() {
-        let looping = |verdict| Sample { loops: [Some(2); 6], ..run(verdict, 9, 10) };
-        let samples = [looping(Verdict::Success), run(Verdict::Success, 9, 10), looping(Verdict::Failure)];
-        for (share, cut) in [(0.0, 0), (0.49, 0), (0.5, 1)] {
-            assert_eq!(tune(&samples, share).unwrap().fitted.good.cut, cut);
-        }
-    }
-
-    #[test]
-    fn cross_validation_shows_the_cut_that_fitting_hides() {
-        let mut samples: Vec<_> = (1..=10).map(|steps| run(Verdict::Success, steps * 2, 10)).collect();
-        samples.push(run(Verdict::Failure, 100, 10));
-        let tuned = tune(&samples, 0.01).unwrap();
-        assert_eq!((tuned.fitted.good.cut, tuned.cross_validated.unwrap().good.cut), (0, 1));
-    }
-
-    #[test]
-    fn says_how_many_good_runs_a_share_needs() {
-        for (share, needed) in [(0.01, Some(99)), (0.003, Some(333)), (0.5, Some(1)), (0.0, None)] {
-            assert_eq!(tune(&[run(Verdict::Success, 1, 1)], share).unwrap().good_runs_needed, needed);
-        }
-    }
-}
+mod tests;

@@ -4,7 +4,7 @@ pub mod value;
 
 use wasm_bindgen::prelude::*;
 
-use crate::replay::{LOOP_REPEATS, Sample, Score, Trace, Verdict, tune};
+use crate::replay::{LOOP_REPEATS, Sample, Score, TOOL_ERRORS, Trace, Verdict, tune};
 use value::to_js;
 
 fn trace(is_good: Option<bool>, totals: &[f64]) -> Trace {
@@ -25,7 +25,7 @@ impl Tally {
         Self::default()
     }
 
-    /// Counts a run. Answers with the tokens saved, if it was cut.
+    /// Counts a run. Returns the tokens saved, if it was cut.
     pub fn add(&mut self, is_good: Option<bool>, totals: &[f64], stopped_after: Option<usize>) -> Option<f64> {
         self.0.add(&trace(is_good, totals), stopped_after).map(|tokens| tokens as f64)
     }
@@ -56,10 +56,28 @@ impl Samples {
         LOOP_REPEATS.into()
     }
 
-    /// Adds a run. `loops` has the step that each of those values stops it after, or -1.
-    pub fn add(&mut self, is_good: Option<bool>, totals: &[f64], loops: &[i32]) {
-        let loops = std::array::from_fn(|index| loops.get(index).and_then(|step| usize::try_from(*step).ok()));
-        self.0.push(Sample { trace: trace(is_good, totals), loops });
+    /// The values of the tool error condition's `max` that each run must be replayed with, loosest first.
+    #[wasm_bindgen(js_name = toolErrors)]
+    pub fn tool_errors() -> Vec<u32> {
+        TOOL_ERRORS.into()
+    }
+
+    /// Adds a run, with the step that each of those values and the repetition condition stop it after, or -1.
+    pub fn add(
+        &mut self,
+        is_good: Option<bool>,
+        totals: &[f64],
+        loops: &[i32],
+        tool_errors: &[i32],
+        repetition: &[i32],
+    ) {
+        let stop = |stops: &[i32], index: usize| stops.get(index).and_then(|step| usize::try_from(*step).ok());
+        self.0.push(Sample {
+            trace: trace(is_good, totals),
+            loops: std::array::from_fn(|index| stop(loops, index)),
+            tool_errors: std::array::from_fn(|index| stop(tool_errors, index)),
+            repetition: stop(repetition, 0),
+        });
     }
 
     /// The best limits and their evidence.

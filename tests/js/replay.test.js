@@ -10,7 +10,7 @@ import {
   TimeoutTermination,
   TokenUsageTermination,
 } from "haltwise";
-import { replay, tune } from "haltwise/replay";
+import { readRuns, replay, tune } from "haltwise/replay";
 import { recorded, tunable } from "../support/recorded.js";
 
 describe("replay", () => {
@@ -174,6 +174,23 @@ describe("tune", () => {
     const { policy, fitted } = tune(runs);
     assert.deepEqual(policy.toJSON(), { type: "tokenUsage", maxTotalTokens: 1001 });
     assert.deepEqual(replay(policy, runs).summary.failed, fitted.failed);
+  });
+
+  test("chooses the detector that tells failed runs from good ones, and scores as it replays", () => {
+    const spoilers = {
+      loop: ({ results }) => results && Object.assign(results[0], { content: "Permission denied" }),
+      toolErrors: ({ results }, n) => results && Object.assign(results[0], { content: `Full: ${n}`, isError: true }),
+      repetition: (message) => message.calls && Object.assign(message, { content: "I will try again now. ".repeat(9) }),
+    };
+    for (const [type, spoil] of Object.entries(spoilers)) {
+      const outcomes = [...Array(20).fill("success"), "failure", "failure"];
+      const runs = readRuns(JSON.stringify(outcomes.map((outcome, n) => recorded(`${n}`, outcome, 10))));
+      for (const { messages } of runs.slice(20)) messages.forEach(spoil);
+      const { policy, fitted, crossValidated } = tune(runs);
+      assert.equal(policy.toJSON().type, type);
+      assert.deepEqual(replay(policy, runs).summary.failed, fitted.failed);
+      assert.deepEqual([crossValidated.good.cut, crossValidated.failed.cut], [0, 2]);
+    }
   });
 
   test("says plainly when there are too few good runs", () => {

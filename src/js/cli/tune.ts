@@ -5,7 +5,7 @@ import { eachRun } from "./input.js";
 import { scoreLines } from "./score.js";
 import { count, type Terminal } from "./terminal.js";
 
-/** Answers with whether all the input could be read. If not, it prints no policy. */
+/** Returns whether all the input could be read. If not, it prints no policy. */
 export async function tuneCommand(maxFalseStops: number | undefined, paths: string[], terminal: Terminal) {
   const tuner = new Tuner(maxFalseStops);
   const faults = await eachRun(paths, terminal, (run) => tuner.add(run));
@@ -19,7 +19,7 @@ export async function tuneCommand(maxFalseStops: number | undefined, paths: stri
   const indent = (line: string) => `  ${line}`;
   if (crossValidated) {
     terminal.tell(
-      "Cross-validated, which is what to expect of new runs:",
+      "Cross-validated, on runs that it was not tuned on, which is what to expect:",
       ...scoreLines(crossValidated, estimated).map(indent),
     );
   }

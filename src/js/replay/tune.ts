@@ -1,18 +1,24 @@
 /** Finds the policy that suits recorded runs. `src/replay/tune.rs` does the search. */
 
 import type { TerminationCondition } from "../conditions/condition.js";
-import { LoopTermination, MaxStepTermination, TokenUsageTermination } from "../conditions/leaves.js";
-import { policyOf } from "../conditions/policy.js";
+import {
+  LoopTermination,
+  MaxStepTermination,
+  RepetitionTermination,
+  TokenUsageTermination,
+  ToolErrorTermination,
+} from "../conditions/leaves.js";
+import { policyOf, type Tree } from "../conditions/policy.js";
 import { expectOptions, type Kind, optional } from "../core/arguments.js";
 import { isGood, type Score, scorer } from "./engine.js";
 import { at } from "./place.js";
-import { play, toScript } from "./play.js";
+import { play, type Script, toScript } from "./play.js";
 import { runsOf } from "./run.js";
 import type { Run, RunInput } from "./types.js";
 
 /** A tuned policy and its evidence. */
 export type Tuning = {
-  /** Step, token and loop limits, joined by `or`. A limit that would add no saving is left out. */
+  /** Step, token, loop, tool error and repetition conditions, joined by `or`. One that would add no saving is left out. */
   policy: TerminationCondition;
   /** Each run scored by a policy tuned without it, which is what to expect of new runs. Null with only one good run. */
   crossValidated: Score | null;
@@ -27,7 +33,7 @@ export type Tuning = {
 };
 
 type Tuned = {
-  limits: Record<"maxSteps" | "maxTotalTokens" | "repeats", number | null>;
+  limits: Record<"maxSteps" | "maxTotalTokens" | "repeats" | "maxToolErrors", number | null> & { repetition: boolean };
   fitted: Score;
   crossValidated: Score | null;
   goodRunsNeeded: number | null;
@@ -52,6 +58,18 @@ export function tune(
   return tuner.finish();
 }
 
+/** The step after which each policy stops the run, or -1. The policies go from loose to strict. */
+function stopsOf(policies: Tree[], script: Script): Int32Array {
+  const stops = new Int32Array(policies.length).fill(-1);
+  for (const [index, policy] of [...policies.entries()].reverse()) {
+    const { after } = play(policy, script);
+    // What a strict limit lets through, so does a looser one.
+    if (after === null) break;
+    stops[index] = after;
+  }
+  return stops;
+}
+
 /**
  * Takes runs one at a time, and keeps a few numbers a step.
  * @internal
@@ -62,6 +80,10 @@ export class Tuner {
   readonly #loops = Array.from(scorer().Samples.loopRepeats(), (repeats) =>
     policyOf(new LoopTermination({ repeats }), ""),
   );
+  readonly #toolErrors = Array.from(scorer().Samples.toolErrors(), (max) =>
+    policyOf(new ToolErrorTermination(max), ""),
+  );
+  readonly #repetition = [policyOf(new RepetitionTermination(), "")];
   #estimated = false;
 
   constructor(maxFalseStops = 0.01) {
@@ -70,14 +92,14 @@ export class Tuner {
 
   add({ outcome, messages }: Run): void {
     const script = toScript(messages);
-    const stops = new Int32Array(this.#loops.length).fill(-1);
-    for (const [index, policy] of [...this.#loops.entries()].reverse()) {
-      const { after } = play(policy, script);
-      // What a strict loop limit lets through, so does a looser one.
-      if (after === null) break;
-      stops[index] = after;
-    }
-    this.#samples.add(isGood(outcome), script.totals, stops);
+    const stops = (policies: Tree[]) => stopsOf(policies, script);
+    this.#samples.add(
+      isGood(outcome),
+      script.totals,
+      stops(this.#loops),
+      stops(this.#toolErrors),
+      stops(this.#repetition),
+    );
     this.#estimated ||= script.estimated && outcome !== "unknown";
   }
 
@@ -85,11 +107,13 @@ export class Tuner {
     const tuned = this.#samples.tune(this.#share) as Tuned;
     this.#samples.free();
     const { limits, fitted, crossValidated, goodRunsNeeded } = tuned;
-    const { maxSteps, maxTotalTokens, repeats } = limits;
+    const { maxSteps, maxTotalTokens, repeats, maxToolErrors, repetition } = limits;
     const parts: TerminationCondition[] = [];
     if (maxSteps) parts.push(new MaxStepTermination(maxSteps));
     if (maxTotalTokens) parts.push(new TokenUsageTermination({ maxTotalTokens }));
     if (repeats) parts.push(new LoopTermination({ repeats }));
+    if (maxToolErrors) parts.push(new ToolErrorTermination(maxToolErrors));
+    if (repetition) parts.push(new RepetitionTermination());
     const policy = parts.reduce((all, part) => all.or(part));
     const enoughGoodRuns = goodRunsNeeded !== null && fitted.good.runs >= goodRunsNeeded;
     const warnings = this.#warnings(tuned, enoughGoodRuns);
