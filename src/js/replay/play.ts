@@ -1,9 +1,10 @@
 /** Feeds a recorded run to a monitor, in the batches and with the usage that a team would have given it. */
 
 import { isStep } from "../core/message.js";
-import type { Stop } from "../core/shapes.js";
+import type { Cause, Stop } from "../core/shapes.js";
 import { Run as LiveRun, type Policy } from "../monitor/run.js";
 import { clockOf } from "./clock.js";
+import { withStandIns } from "./stand-ins.js";
 import type { RecordedMessage } from "./types.js";
 import { estimateMissing } from "./usage.js";
 
@@ -17,15 +18,23 @@ export type Script = {
   estimated: boolean;
   /** The clock at each message, if time can be judged. */
   times: Map<RecordedMessage, number>;
+  /** Where each message that is checked stands among all the run's messages. */
+  positions: number[];
+  /** What every response said was recorded. */
+  hasText: boolean;
 };
 
 /** Groups a response with its reasoning and its results, and gives each step that lacks usage an estimate, in place. */
-export function toScript(messages: RecordedMessage[]): Script {
+export function toScript(recorded: RecordedMessage[]): Script {
   const batches: Batch[] = [];
   const totals: number[] = [];
   let [total, estimated] = [0, false];
   let previous: RecordedMessage | undefined;
-  estimateMissing(messages);
+  estimateMissing(recorded);
+  const whole = withStandIns(recorded);
+  // A live run sends its system prompt to the model, and never shows it to the monitor.
+  const positions = [...whole.keys()].filter((index) => whole[index]?.role !== "system" || whole[index].usage);
+  const messages = positions.map((index) => whole[index] as RecordedMessage);
 
   for (const message of messages) {
     const step = isStep(message);
@@ -43,11 +52,21 @@ export function toScript(messages: RecordedMessage[]): Script {
     } else batches.push({ messages: [message], steps: totals.length });
     previous = message;
   }
-  return { batches, totals: Float64Array.from(totals), estimated, times: clockOf(messages) };
+  return {
+    batches,
+    totals: Float64Array.from(totals),
+    estimated,
+    times: clockOf(whole),
+    positions,
+    hasText: whole === recorded,
+  };
 }
 
 /** Where the policy stops the run, if it does. Without timestamps the clock stands still. */
-export function play(policy: Policy, { batches, times }: Script): { stop: Stop | null; after: number | null } {
+export function play(
+  policy: Policy,
+  { batches, times, positions }: Script,
+): { stop: Stop | null; after: number | null } {
   let now = 0;
   const run = new LiveRun(policy, { clock: () => now });
   const isStoppedBy = (message: RecordedMessage | undefined): boolean => {
@@ -68,7 +87,9 @@ export function play(policy: Policy, { batches, times }: Script): { stop: Stop |
       run.check(messages.slice(results));
     }
   }
-  const { stop } = run;
+  const inRun = (cause: Cause): Cause =>
+    cause.messageIndex === undefined ? cause : { ...cause, messageIndex: positions[cause.messageIndex] };
+  const stop = run.stop && { ...run.stop, causes: run.stop.causes.map(inRun) };
   run.discard();
   return { stop, after: stop ? taken : null };
 }

@@ -28,8 +28,8 @@ export type ReplayedRun = {
   tokensSaved: number;
   /** Some of those tokens are estimated from the text. */
   estimated: boolean;
-  /** The policy's time conditions, if the run has no timestamps to judge them by. */
-  notJudged: ("timeout" | "idle")[];
+  /** The policy's time conditions, if the run has no timestamps, and its loop condition, if it has no text. */
+  notJudged: ("timeout" | "idle" | "loop")[];
 };
 
 /** The totals of a replay. */
@@ -37,11 +37,11 @@ export type Summary = Score & {
   runs: number;
   /** Some run's tokens are estimated. */
   estimated: boolean;
-  /** The runs in which a time condition was not judged, or that only an error stopped. */
+  /** The runs in which a condition was not judged, or that only an error stopped. */
   notJudged: number;
 };
 
-/** What `replay` answers with, and `haltwise replay --json` prints. */
+/** What `replay` returns, and `haltwise replay --json` prints. */
 export type Replay = { runs: ReplayedRun[]; summary: Summary };
 
 /** Says where `condition` would have stopped each run, and what that would have cut and saved. */
@@ -65,21 +65,21 @@ export function isFault(stop: Stop | null): boolean {
  */
 export class Replayer {
   readonly #policy: Tree;
-  readonly #timed: ReplayedRun["notJudged"];
+  readonly #watched: ReplayedRun["notJudged"];
   readonly #tally = new (scorer().Tally)();
   readonly #totals = { runs: 0, estimated: false, notJudged: 0 };
 
   constructor(condition: TerminationCondition) {
     this.#policy = policyOf(condition, "condition");
-    this.#timed = (["timeout", "idle"] as const).filter((type) => hasLeaf(this.#policy.json, type));
+    this.#watched = (["timeout", "idle", "loop"] as const).filter((type) => hasLeaf(this.#policy.json, type));
   }
 
   add({ id, outcome, messages }: Run): ReplayedRun {
     const script = toScript(messages);
-    const { totals, estimated, times } = script;
+    const { totals, estimated, times, hasText } = script;
     const { stop, after } = play(this.#policy, script);
     const saved = this.#tally.add(isGood(outcome), totals, isFault(stop) ? null : after);
-    const notJudged = times.size ? [] : [...this.#timed];
+    const notJudged = this.#watched.filter((type) => !(type === "loop" ? hasText : times.size));
     this.#totals.runs++;
     this.#totals.estimated ||= estimated;
     if (notJudged.length || isFault(stop)) this.#totals.notJudged++;
