@@ -116,10 +116,52 @@ test("reports each fault with its file and line, reads on, and fails", () => {
   assert.deepEqual([summary.runs, summary.faults], [2, 4]);
 });
 
-test("gives up on a file that is something else", () => {
-  const { status, stderr } = haltwise(loop, '{"level":"info"}\n'.repeat(1000));
-  assert.equal(status, 1);
-  assert.match(stderr, /^(.*is not a run.*\n){20}.*too many faults; the rest was not read\n$/);
+test("refuses a file that is something else in one line", () => {
+  const binary = (start) => Buffer.concat([Buffer.from(start, "latin1"), gzipSync(jsonl(tunable(50)), { level: 1 })]);
+  const rows = [
+    ["server.jsonl", '{"level":"info"}\n'.repeat(5000), /is not a run: .* not from Claude Code/],
+    ["package.json", JSON.stringify(manifest, null, 2), /is not a run/],
+    ["numbers.json", `[${"1,".repeat(5 * 2 ** 20)}1]`, /is not a run/],
+    ["chart.png", binary("\x89PNG\r\n\x1a\n"), /is not JSON or JSON Lines$/],
+    ["log.eval", binary("PK\x03\x04"), /is not JSON or JSON Lines; .*inspect log convert/],
+    ["runs.csv", "id,outcome\n1,success\n".repeat(50), /is not JSON or JSON Lines$/],
+  ];
+  for (const [name, contents, cause] of rows) {
+    const { status, stdout, stderr } = haltwise([...loop, file(name, contents)]);
+    const [line, ...others] = stderr.trimEnd().split("\n");
+    assert.deepEqual([status, stdout, others], [1, "", []], name);
+    assert.match(line, cause);
+  }
+});
+
+test("a bad line costs only its own run, however many there are", () => {
+  const line = (id, encoding) => Buffer.from(jsonl([{ ...runs[0], id }]), encoding);
+  const hundred = (isBad) =>
+    Buffer.concat(Array.from({ length: 100 }, (_, n) => (isBad(n + 1) ? line("café", "latin1") : line("café \uFFFD"))));
+  const rows = [
+    [(n) => n === 1, 99, /^haltwise: stdin:1: the text is not UTF-8.*\n$/],
+    [(n) => n === 2, 99, /^haltwise: stdin:2: the text is not UTF-8.*\n$/],
+    [(n) => n % 2, 50, /^(.*not UTF-8.*\n){20}.*and 30 more faults\n$/],
+  ];
+  for (const [isBad, read, message] of rows) {
+    const { status, stdout, stderr } = haltwise([...loop, "--json"], hundred(isBad));
+    const { summary } = JSON.parse(stdout);
+    assert.deepEqual([status, summary.runs, summary.faults], [1, read, 100 - read]);
+    assert.match(stderr, message);
+  }
+});
+
+test("a bad line among several runs' messages costs the run that it was in", () => {
+  const session = readFileSync(join(root, "tests/fixtures/recordings/codex.jsonl"), "utf8");
+  const chat = (id) => jsonl(runs[0].messages.map((message) => ({ session_id: id, ...message })));
+  const cut = (text) => text.replace(/.{5}\n(?=.*\n$)/, "\n");
+  for (const write of [chat, (id) => session.replace('"s1"', `"${id}"`)]) {
+    const { stdout } = haltwise([...loop, "--json"], write("a") + cut(write("b")) + write("c"));
+    assert.deepEqual(
+      JSON.parse(stdout).runs.map(({ id }) => id),
+      ["a", "c"],
+    );
+  }
 });
 
 test("tune prints a policy that replay takes, and its evidence apart", () => {

@@ -320,6 +320,19 @@ describe("names the line and the cause of", () => {
     "an empty list among runs": [lines(good, []), /^log:2: /],
     "messages that are no list": [lines({ messages: "hi" }), /^log:1: messages: must be a list/],
     "Latin-1": [Buffer.from(lines({ messages: [] }, good), "latin1"), /^log:2: the text is not UTF-8/],
+    "a message whose text is under an unknown key": [
+      json([chat[0], { role: "assistant", text: "Hi" }]),
+      /\[1\]: is in no known format: it has "text"/,
+    ],
+    "objects that only happen to have a source": [
+      json({ messages: [{ source: "agent", said: "Hi" }] }),
+      /messages\[0\]: is in no known format: it has "said"/,
+    ],
+    "parts whose text is a value": [
+      json([{ role: "assistant", content: [{ type: "text", value: "Hi" }] }]),
+      /content\[0\]: is in no known format: it has "value"/,
+    ],
+    "events of an unknown tool": [json([{ source: "agent", kind: "Step" }]), /^log:1: is not a run/],
     nothing: [" \n", /^log: there are no runs/],
   };
   for (const [name, [input, message]] of Object.entries(rows)) {

@@ -62,6 +62,42 @@ describe("replay", () => {
     assert.deepEqual([run.stoppedAfterStep, run.tokensSaved], [0, 200]);
   });
 
+  test("a system prompt is not checked, as in a live run, and keeps its place among the messages", () => {
+    const messages = ["system", "user", "assistant", "assistant"].map((role, n) => ({
+      role,
+      content: n % 2 ? "Go on." : "DONE",
+    }));
+    const [run] = replay(new TextMentionTermination("DONE"), [messages]).runs;
+    assert.deepEqual([run.stoppedAfterStep, run.stop.causes[0].messageIndex], [1, 2]);
+  });
+
+  test("a count of tokens that is NaN is estimated, and the other is kept", () => {
+    const withInput = (prompt_tokens) => ({
+      usage: { prompt_tokens, completion_tokens: 700 },
+      messages: [
+        { role: "user", content: "word ".repeat(100) },
+        { role: "assistant", content: "Hi", usage: { prompt_tokens, completion_tokens: 700 } },
+      ],
+    });
+    const fromPython = readRuns(JSON.stringify(withInput(Number.NaN)).replaceAll("null", "NaN"));
+    for (const { estimated, tokens } of replay(new LoopTermination(), [...fromPython, withInput(Number.NaN)]).runs) {
+      assert.ok(estimated && tokens > 770 && tokens < 830, `${tokens}`);
+    }
+    assert.throws(() => replay(new LoopTermination(), [withInput(-1)]), /prompt_tokens/);
+  });
+
+  test("a run with no text is no loop, but blank replies to a question are one", () => {
+    const blanks = Array(8).fill({ role: "assistant", content: "" });
+    const { runs } = replay(new LoopTermination(), [blanks, [{ role: "user", content: "Well?" }, ...blanks]]);
+    assert.deepEqual(
+      runs.map((run) => [run.cut, run.notJudged]),
+      [
+        [false, ["loop"]],
+        [true, []],
+      ],
+    );
+  });
+
   test("estimates missing usage from all that a step was sent, and says so", () => {
     const messages = Array.from({ length: 10 }, () => ({ source: "ada", content: "word ".repeat(100) }));
     const { runs, summary } = replay(new TokenUsageTermination({ maxTotalTokens: 800 }), [messages]);

@@ -1,53 +1,51 @@
 /** Streams runs from files, folders and standard input. */
 
-import { createReadStream } from "node:fs";
+import { isUtf8 } from "node:buffer";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline, Readable } from "node:stream";
-import { getSystemErrorMap } from "node:util";
-import { createGunzip } from "node:zlib";
-import { HaltwiseError, messageOf } from "../core/errors.js";
-import { isGzip, Lines } from "../replay/lines.js";
+import { HaltwiseError } from "../core/errors.js";
 import { at, unreadable } from "../replay/place.js";
-import { type Found, RunReader } from "../replay/read.js";
+import { FileReader } from "../replay/read/file.js";
+import type { Found } from "../replay/read/found.js";
 import type { Run } from "../replay/types.js";
+import { cannotRead, linesOf } from "./lines.js";
 import { count, number, type Terminal } from "./terminal.js";
 
 const RECORDING = /\.(json|jsonl|ndjson|traj)(\.gz)?$/i;
-/** After this many faults a file is probably something else altogether. */
-const MAX_FAULTS = 20;
-const PIECE = 2 ** 18;
+/** A file's faults beyond this many are only counted. */
+const FAULTS_SHOWN = 20;
 
-/** Hands every run to `take`, reports all that cannot be read, and answers with the number of such faults. */
+/** Passes every run to `take`, reports all that cannot be read, and returns the number of such faults. */
 export async function eachRun(paths: string[], terminal: Terminal, take: (run: Run) => void): Promise<number> {
   let [runs, bytes, faults] = [0, 0, 0];
-  const report = (error: unknown): void => {
+  const report = (error: unknown, isShown = true): void => {
     if (!(error instanceof HaltwiseError)) throw error;
     faults++;
-    terminal.tell(`haltwise: ${error.message}`);
+    if (isShown) terminal.tell(`haltwise: ${error.message}`);
   };
 
   const readFile = async (path: string): Promise<void> => {
     const file = path === "-" ? "stdin" : path;
-    const [lines, reader, faultsBefore] = [new Lines(file), new RunReader(file), faults];
+    const [reader, lastShown] = [new FileReader(file), faults + FAULTS_SHOWN];
     const accept = (found: Found): void => {
-      if (faults - faultsBefore >= MAX_FAULTS) throw unreadable({ file }, "too many faults; the rest was not read");
       try {
         if (found instanceof HaltwiseError) throw found;
         at(found.place, () => take(found.run));
         runs++;
       } catch (error) {
-        report(error);
+        report(error, faults < lastShown);
       }
     };
-    for await (const piece of bytesOf(path, file, lines)) {
-      for (const line of lines.push(piece)) reader.push(line).forEach(accept);
-      bytes += piece.length;
+    for await (const lines of linesOf(path, file)) {
+      for (const line of lines) {
+        reader.push(line.toString(), isUtf8(line)).forEach(accept);
+        bytes += line.length;
+      }
       await terminal.flush();
-      terminal.progress(`Read ${count(runs, "run")}, ${number(Math.round(bytes / 1e6))} MB`);
+      terminal.progress(() => `Read ${count(runs, "run")}, ${number(Math.round(bytes / 1e6))} MB`);
     }
-    for (const line of lines.push()) reader.push(line).forEach(accept);
     reader.end().forEach(accept);
+    if (faults > lastShown) terminal.tell(`haltwise: ${file}: and ${count(faults - lastShown, "more fault")}`);
   };
 
   for (const path of paths) {
@@ -75,39 +73,4 @@ async function filesAt(path: string, terminal: Terminal): Promise<string[]> {
     terminal.tell(`haltwise: passed over ${count(others.length, "file")} of other types: ${names}`);
   }
   return files.filter((file) => RECORDING.test(file)).sort();
-}
-
-/** A file's bytes, unzipped if they start as gzip does, whatever the file is called. */
-async function* bytesOf(path: string, file: string, lines: Lines): AsyncGenerator<Uint8Array> {
-  try {
-    const pieces = withHead(path === "-" ? process.stdin : createReadStream(path, { highWaterMark: PIECE }));
-    const first = await pieces.next();
-    if (first.done) return;
-    const all = (async function* () {
-      yield first.value;
-      yield* pieces;
-    })();
-    if (!isGzip(first.value)) return yield* all;
-    // A failure of either stream surfaces where the last is read.
-    yield* withHead(pipeline(Readable.from(all, { objectMode: false }), createGunzip({ chunkSize: PIECE }), () => {}));
-  } catch (error) {
-    if (!String((error as NodeJS.ErrnoException).code).startsWith("Z_")) throw cannotRead(file, error);
-    throw unreadable({ file, line: lines.line }, `the gzip data is damaged or cut short: ${messageOf(error)}`);
-  }
-}
-
-/** The same bytes, with the two that tell the format in the first piece. */
-async function* withHead(pieces: AsyncIterable<Buffer>): AsyncGenerator<Buffer, void> {
-  let head: Buffer | null = Buffer.alloc(0);
-  for await (const piece of pieces) {
-    const joined: Buffer = head?.length ? Buffer.concat([head, piece]) : piece;
-    head = head && joined.length < 2 ? joined : null;
-    if (!head) yield joined;
-  }
-  if (head?.length) yield head;
-}
-
-export function cannotRead(file: string, error: unknown): HaltwiseError {
-  const [, cause] = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0) ?? [];
-  return unreadable({ file }, `cannot be read: ${cause ?? messageOf(error)}`);
 }

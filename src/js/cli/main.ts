@@ -22,7 +22,8 @@ tune prints the policy that saves most, and its evidence on standard error.
   --max-false-stops SHARE   the share of good runs that may be cut, as 0.01 (the default) or 1%
 
 A FILE is JSON or JSON Lines, gzipped or not, or a folder of them. With none, or -, standard input is read.
-A run is a list of messages, or {"id": …, "outcome": "success" or "failure", "messages": […]}.
+A run is a list of messages, or {"id": …, "outcome": "success" or "failure", "messages": […]}. The files of Claude Code,
+Codex, Gemini CLI, ATIF, OpenHands, OpenTelemetry, tau-bench, tau2, Inspect and SWE-agent are read as they are.
 `;
 
 class UsageError extends Error {}

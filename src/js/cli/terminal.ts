@@ -1,23 +1,16 @@
-/** Output for people and programs: safe text, colour, progress, and writing at the reader's pace. */
+/** Output for people and programs: safe text, progress, and writing at the reader's pace. */
 
 import { once } from "node:events";
 
 /** Characters with which a transcript could drive a terminal or reorder what it shows. */
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
-const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
 
 /** `text` on one line, with control characters as escapes. JSON text keeps its meaning. */
 export function safe(text: string): string {
   return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-/** Colours text for standard output, if that is a terminal which wants colour. */
-export function paint(colour: keyof typeof COLOURS, text: string): string {
-  const wanted = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
-  return wanted ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
-}
-
-export const number = (value: number): string => String(value).replace(/\B(?=(\d{3})+$)/g, ",");
+export const number = (value: number): string => value.toLocaleString("en-US");
 export const count = (value: number, noun: string): string => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (part: number, whole: number): string => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
 
@@ -48,11 +41,11 @@ export class Terminal {
   }
 
   /** Says how far a long job has come: in place on a terminal, and now and then in a log. */
-  progress(text: string): void {
+  progress(text: () => string): void {
     if (performance.now() < this.#progressDue) return;
     this.#progressDue = performance.now() + this.#progressEvery;
     this.#progressShown = process.stderr.isTTY;
-    process.stderr.write(this.#progressShown ? `\r${text}\x1b[K` : `${text}\n`);
+    process.stderr.write(this.#progressShown ? `\r${text()}\x1b[K` : `${text()}\n`);
   }
 
   #clearProgress(): void {

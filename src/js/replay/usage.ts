@@ -3,14 +3,11 @@
 import { framingTokens, messageTokens, sum } from "../call/estimate.js";
 import { isStep } from "../core/message.js";
 import type { Usage } from "../core/shapes.js";
-import { stringify } from "../core/stringify.js";
-import { broken, type Fields, objectOrEmpty, word } from "../formats/fields.js";
-import { toUsage } from "../formats/usage.js";
 import type { RecordedMessage } from "./types.js";
 
-type Figure = "inputTokens" | "outputTokens" | "cachedInputTokens" | "cost";
+type Figure = "inputTokens" | "outputTokens" | "cachedInputTokens" | "cacheWriteTokens" | "cost";
 
-/** Gives each step that lacks usage an estimate, in place, and answers with those estimates. */
+/** Gives each step that lacks usage an estimate, in place, and returns those estimates. */
 export function estimateMissing(messages: RecordedMessage[]): Usage[] {
   const estimate = estimator(messages);
   const estimates: Usage[] = [];
@@ -23,10 +20,20 @@ export function estimateMissing(messages: RecordedMessage[]): Usage[] {
   return estimates;
 }
 
+/** Estimates, in place, each figure that is 0 in a usage which is marked as estimated. */
+export function estimateUnknownFigures(messages: RecordedMessage[]): void {
+  const estimate = estimator(messages);
+  for (const [index, { usage }] of messages.entries()) {
+    if (!usage?.estimated || (usage.inputTokens && usage.outputTokens)) continue;
+    const { inputTokens, outputTokens } = estimate(index);
+    usage.inputTokens ||= inputTokens;
+    usage.outputTokens ||= outputTokens;
+  }
+}
+
 /** Shares out, in place, whatever a run's own totals hold beyond the usage of its messages. */
-export function addTotals(run: Fields, messages: RecordedMessage[]): void {
-  const total = totalOf(run);
-  const model = total.model ?? word(run.model);
+export function addTotals(total: Partial<Usage>, messages: RecordedMessage[]): void {
+  const { model } = total;
   const recorded = messages.map(({ usage }) => usage).filter((usage) => usage !== undefined);
   const rest = (figure: Figure) => Math.max(0, (total[figure] ?? 0) - sum(recorded, (usage) => usage[figure] ?? 0));
   const hasTokens = rest("inputTokens") + rest("outputTokens") > 0;
@@ -43,8 +50,10 @@ export function addTotals(run: Fields, messages: RecordedMessage[]): void {
     }
     share(rest("inputTokens"), added, "inputTokens", (usage) => usage.inputTokens);
     share(rest("outputTokens"), added, "outputTokens", (usage) => usage.outputTokens);
-    const cached = Math.min(rest("cachedInputTokens"), rest("inputTokens"));
-    if (cached) share(cached, added, "cachedInputTokens", (usage) => usage.inputTokens);
+    for (const part of ["cachedInputTokens", "cacheWriteTokens"] as const) {
+      const tokens = Math.min(rest(part), rest("inputTokens"));
+      if (tokens) share(tokens, added, part, (usage) => usage.inputTokens);
+    }
     if (added.length === 1 && !total.estimated) delete added[0]?.estimated;
   }
   const all = [...recorded, ...added];
@@ -52,20 +61,6 @@ export function addTotals(run: Fields, messages: RecordedMessage[]): void {
   // A total that the messages already account for says nothing of the other steps.
   if (cost || total.cost === 0) share(cost, unpriced, "cost", (usage) => usage.inputTokens + usage.outputTokens);
   if (model) for (const usage of all) usage.model ||= model;
-}
-
-function totalOf(run: Fields): Partial<Usage> {
-  const key = run.totalUsage ? "totalUsage" : "usage";
-  if (run[key]) {
-    const usage = toUsage(run[key], key);
-    if (usage || !/:[1-9]/.test(stringify(run[key]))) return usage ?? {};
-    throw broken(key, "must have both input and output tokens");
-  }
-  // SWE-agent and mini-swe-agent, which write a cost of 0 for a model that has no price.
-  const { tokens_sent, tokens_received, instance_cost } = objectOrEmpty(objectOrEmpty(run.info).model_stats);
-  if (!tokens_sent && !instance_cost) return {};
-  const stats = { inputTokens: tokens_sent ?? 0, outputTokens: tokens_received ?? 0, cost: instance_cost || null };
-  return toUsage(stats, "info.model_stats") ?? {};
 }
 
 /** Sets a figure in proportion to weight, so that the shares add up to `amount`. Tokens stay whole. */

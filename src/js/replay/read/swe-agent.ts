@@ -1,11 +1,13 @@
 /** The trajectories of SWE-agent and mini-swe-agent, as OpenAI chat messages. */
 
-import { isObject } from "../core/arguments.js";
-import { isStep, type Message } from "../core/message.js";
-import { type Fields, objectOrEmpty, word } from "../formats/fields.js";
+import { isObject } from "../../core/arguments.js";
+import type { Usage } from "../../core/shapes.js";
+import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
+import { toUsage } from "../../formats/usage.js";
+import type { Entry } from "./format.js";
 
 /** One recorded message, with what those tools keep in places of their own moved to the usual ones. */
-export function fromNative(item: Fields): Fields {
+export function fromSweAgent(item: Fields): Fields {
   // SWE-agent shows its model a worked example, which is part of the prompt and not of the run.
   if (item.is_demo === true) return { role: "system", content: item.content };
   if (Array.isArray(item.tool_call_ids)) return { tool_call_id: item.tool_call_ids[0], ...item };
@@ -23,14 +25,24 @@ export function fromNative(item: Fields): Fields {
 }
 
 /** In those tools' runs, names the sender of each user message after the first step as the environment. */
-export function nameObservations({ trajectory, trajectory_format, info }: Fields, messages: Message[]): void {
-  const isNative = objectOrEmpty(info).model_stats || word(trajectory_format).startsWith("mini-swe-agent");
-  if (!isNative && !(Array.isArray(trajectory) && isTrajectoryStep(objectOrEmpty(trajectory[0])))) return;
+export function nameObservations({ trajectory, trajectory_format, info }: Fields, entries: Entry[]): Entry[] {
+  const isTheirs = objectOrEmpty(info).model_stats || word(trajectory_format).startsWith("mini-swe-agent");
+  if (!isTheirs && !(Array.isArray(trajectory) && isTrajectoryStep(objectOrEmpty(trajectory[0])))) return entries;
   let hasActed = false;
-  for (const message of messages) {
-    if (hasActed && message.source === "user") Object.assign(message, { source: "environment", role: "user" });
-    hasActed ||= isStep(message);
-  }
+  return entries.map((entry) => {
+    const message = objectOrEmpty(entry.item);
+    const role = message.is_demo ? "" : word(message.role).toLowerCase();
+    hasActed ||= role === "assistant" || message.object === "response";
+    return hasActed && role === "user" ? { ...entry, item: { name: "environment", ...message } } : entry;
+  });
+}
+
+/** A run's totals. Those tools write a cost of 0 for a model that has no price. */
+export function modelStats({ info }: Fields): Usage | undefined {
+  const { tokens_sent, tokens_received, instance_cost } = objectOrEmpty(objectOrEmpty(info).model_stats);
+  if (!tokens_sent && !instance_cost) return undefined;
+  const stats = { inputTokens: tokens_sent ?? 0, outputTokens: tokens_received ?? 0, cost: instance_cost || null };
+  return toUsage(stats, "info.model_stats");
 }
 
 /** Whether it is a step of SWE-agent's `trajectory`, which is read where the fuller `history` is missing. */

@@ -1,15 +1,14 @@
 /** Tells apart the conversations in one list of messages, by the ids that they carry. */
 
-import { isObject } from "../core/arguments.js";
-import { isStep, roleIn } from "../core/message.js";
-import { toText } from "../core/stringify.js";
-import { type Fields, objectOrEmpty } from "../formats/fields.js";
+import { isObject } from "../../../core/arguments.js";
+import { isStep, roleIn } from "../../../core/message.js";
+import { toText } from "../../../core/stringify.js";
+import { type Fields, objectOrEmpty } from "../../../formats/fields.js";
+import { inside, unreadable } from "../../place.js";
+import { type Entry, type Group, groupBy } from "../format.js";
+import { messagesOf } from "../messages.js";
 import { isSdkStep } from "./kinds.js";
-import { type Entry, messagesOf } from "./messages.js";
-import { inside, unreadable } from "./place.js";
 
-/** The id is empty if the messages carry none. */
-export type Group = [id: string, entries: Entry[]];
 /** An id key as it is written, and each entry's value for it, empty where there is none. */
 type Column = { key: string; ids: string[] };
 
@@ -25,7 +24,7 @@ export function split(entries: Entry[], isOneRun = false): Group[] {
   const named = CONVERSATION.map((kind) => columns.get(kind)).find(Boolean);
   if (named) {
     const [id = "", other] = new Set(named.ids.filter(Boolean));
-    return other ? groupBy(entries, [named]) : [[id, entries]];
+    return other ? groupByColumns(entries, [named]) : [[id, entries]];
   }
   if (isOneRun) return [["", entries]];
 
@@ -35,7 +34,7 @@ export function split(entries: Entry[], isOneRun = false): Group[] {
     // An id that no two messages share is a message's own.
     return size > 1 && size < stated.length;
   });
-  const groups: Group[] = telling.length ? groupBy(entries, telling) : [["", entries]];
+  const groups: Group[] = telling.length ? groupByColumns(entries, telling) : [["", entries]];
   if (entries.length && entries.every(({ item }) => isSdkStep(item))) return groups.flatMap(sdkCalls);
   for (const [id, group] of telling.length ? groups : []) {
     const messages = messagesOf(group);
@@ -67,15 +66,12 @@ function columnsOf(entries: Entry[]): Map<string, Column> {
   return columns;
 }
 
-function groupBy(entries: Entry[], columns: Column[]): Group[] {
-  const groups = new Map<string, Entry[]>();
-  for (const [index, entry] of entries.entries()) {
+function groupByColumns(entries: Entry[], columns: Column[]): Group[] {
+  return groupBy(entries, (_, index) => {
     const missing = columns.find(({ ids }) => !ids[index]);
-    if (missing) throw ambiguous(entry, `it has no ${missing.key}, and the other messages have several`);
-    const id = columns.map(({ ids }) => ids[index]).join("/");
-    if (!groups.get(id)?.push(entry)) groups.set(id, [entry]);
-  }
-  return [...groups];
+    if (missing) throw ambiguous(entries[index], `it has no ${missing.key}, and the other messages have several`);
+    return columns.map(({ ids }) => ids[index]).join("/");
+  });
 }
 
 /** Steps of the AI SDK, with a run for each call of it. */

@@ -1,8 +1,8 @@
 /** Tells what a recorded value is meant to be. Reading it tells whether it is a sound one. */
 
-import { isObject } from "../core/arguments.js";
-import type { Fields } from "../formats/fields.js";
-import { isTrajectoryStep } from "./native.js";
+import { isObject } from "../../../core/arguments.js";
+import type { Fields } from "../../../formats/fields.js";
+import { isTrajectoryStep } from "../swe-agent.js";
 
 const BODIES = ["content", "data", "call_id", "callId", "summary"];
 /** The keys of a model response in the OpenAI Agents SDK, which has no tag. */

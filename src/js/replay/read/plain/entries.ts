@@ -1,12 +1,12 @@
 /** Finds the messages of an object that is a run: its list, and what is kept beside the list. */
 
-import { isObject } from "../core/arguments.js";
-import { parseJson, stringify } from "../core/stringify.js";
-import { type Fields, objectOrEmpty, word } from "../formats/fields.js";
+import { isObject } from "../../../core/arguments.js";
+import { parseJson, stringify } from "../../../core/stringify.js";
+import { type Fields, objectOrEmpty, word } from "../../../formats/fields.js";
+import { inside, type Place, unreadable } from "../../place.js";
+import { type Entry, entriesOf } from "../format.js";
+import { stepsAfterHistory } from "../swe-agent.js";
 import { isConversation, isMessage, isSdkStep } from "./kinds.js";
-import type { Entry } from "./messages.js";
-import { stepsAfterHistory } from "./native.js";
-import { inside, type Place, unreadable } from "./place.js";
 import { split } from "./split.js";
 
 /** `holder` is the object that has it. */
@@ -19,15 +19,6 @@ export function holdsRun(value: unknown): boolean {
   const isResult = Array.isArray(value.steps);
   // A completion may have its request beside it.
   return (!isMessage(value) || "choices" in value) && (isResult || listsIn(value).length > 0);
-}
-
-/** `lines` are those of the items, if the list spans lines. */
-export function entriesOf(items: unknown[], place: Place, path: string, lines?: number[]): Entry[] {
-  return [...items].map((item, index) => ({
-    item,
-    place: lines?.length ? { ...place, line: lines[index] } : place,
-    path: `${path}[${index}]`,
-  }));
 }
 
 export function entriesIn(run: Fields, place: Place): Entry[] {

@@ -1,0 +1,154 @@
+/** What a span says, in the vocabulary of the GenAI conventions, OpenLLMetry, OpenInference, the AI SDK or any-agent. */
+
+import { isObject } from "../../../core/arguments.js";
+import { parseJson } from "../../../core/stringify.js";
+import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+
+export type Call = { id: string; name: string; arguments: unknown };
+export type Said = { role: string; text: string; calls: Call[]; results: { id: string; content: unknown }[] };
+
+/** The value of the first of these keys that is present. */
+const first = (attributes: Fields, ...keys: string[]) =>
+  keys.map((key) => attributes[key]).find((value) => value != null);
+
+export function inputOf(attributes: Fields): Said[] {
+  const keys = ["gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "ai.prompt.messages"];
+  const system = attributes["gen_ai.system_instructions"];
+  const messages = listAt(attributes, keys).map((message) => toSaid(message, "user"));
+  return system ? [toSaid({ content: parsed(system) }, "system"), ...messages] : messages;
+}
+
+/** The response, if its text or its calls were recorded. */
+export function outputOf(attributes: Fields): Said | undefined {
+  const messages = listAt(attributes, ["gen_ai.output.messages", "gen_ai.completion", "llm.output_messages"]);
+  const output = first(attributes, "gen_ai.output", "ai.response.text", "ai.response.object");
+  const written = objectsIn(parsed(attributes["ai.response.toolCalls"] ?? output));
+  const calls = written.filter((call) => call["tool.name"] || call.toolName);
+  messages.push({ content: calls.length && attributes["gen_ai.output"] ? "" : output, tool_calls: calls });
+  // A response in OpenAI's Responses form is recorded as a message for each item.
+  const all = messages.map((message) => toSaid(message, "assistant"));
+  const said = {
+    role: "assistant",
+    text: all.map(({ text }) => text).join(""),
+    calls: all.flatMap(({ calls }) => calls),
+  };
+  return said.text || said.calls.length ? { ...said, results: [] } : undefined;
+}
+
+/** The call that a tool's span ran, and its result. */
+export function toolOf(attributes: Fields): Call & { result: unknown } {
+  const at = (...keys: string[]) => first(attributes, ...keys);
+  return {
+    id: word(at("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")),
+    name: word(at("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")) || "tool",
+    arguments: at(
+      "gen_ai.tool.call.arguments",
+      "gen_ai.tool.args",
+      "input.value",
+      "ai.toolCall.args",
+      "traceloop.entity.input",
+      "gcp.vertex.agent.tool_call_args",
+    ),
+    result: at(
+      "gen_ai.tool.call.result",
+      "gen_ai.output",
+      "output.value",
+      "ai.toolCall.result",
+      "traceloop.entity.output",
+      "gcp.vertex.agent.tool_response",
+    ),
+  };
+}
+
+export function usageOf(attributes: Fields): Fields | undefined {
+  // OTLP writes whole numbers as strings.
+  const at = (own: string[], other = "") => {
+    const value = first(attributes, ...own.map((key) => `gen_ai.usage.${key}`), other);
+    return typeof value === "string" ? Number(value) : (value as number | undefined);
+  };
+  const input = at(["input_tokens", "prompt_tokens"], "llm.token_count.prompt");
+  const outputTokens = at(["output_tokens", "completion_tokens"], "llm.token_count.completion");
+  if (input === undefined || outputTokens === undefined) return undefined;
+  const details = "llm.token_count.prompt_details";
+  const read = at(["cache_read.input_tokens", "cache_read_input_tokens"], `${details}.cache_read`) ?? 0;
+  const written = at(["cache_creation.input_tokens", "cache_creation_input_tokens"], `${details}.cache_write`) ?? 0;
+  const inputCost = at(["input_cost"]);
+  return {
+    // Some instrumentations of Anthropic's client leave the cache out of the input, against the conventions.
+    inputTokens: read + written > input ? input + read + written : input,
+    outputTokens,
+    cachedInputTokens: read,
+    cacheWriteTokens: written,
+    cost:
+      at(["cost"], "llm.cost.total") ??
+      at([], "haltwise.usage.cost") ??
+      (inputCost && inputCost + (at(["output_cost"]) ?? 0)),
+    model: word(first(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name")),
+  };
+}
+
+const parsed = (value: unknown) => (typeof value === "string" ? (parseJson(value) ?? value) : value);
+
+/** A list of messages, which is JSON under one key, or is spread over keys such as `gen_ai.prompt.0.role`. */
+function listAt(attributes: Fields, keys: string[]): Fields[] {
+  for (const key of keys) {
+    const value = parsed(attributes[key] ?? unflatten(attributes, `${key}.`));
+    if (typeof value === "string") return [{ content: value }];
+    const list = listOf(objectOrEmpty(value).messages ?? value);
+    if (list.length) return list;
+  }
+  return [];
+}
+
+function unflatten(attributes: Fields, prefix: string): Fields {
+  const root: Fields = Object.create(null);
+  for (const [key, value] of Object.entries(attributes)) {
+    if (!key.startsWith(prefix)) continue;
+    const path = key.slice(prefix.length).split(".");
+    const last = path.pop() ?? "";
+    let holder = root;
+    for (const part of path) {
+      if (!isObject(holder[part])) holder[part] = Object.create(null);
+      holder = holder[part] as Fields;
+    }
+    holder[last] = value;
+  }
+  return root;
+}
+
+/** A list, or an object whose keys are its indices. */
+function listOf(value: unknown): Fields[] {
+  return objectsIn(isObject(value) ? Object.values(value).filter(isObject) : value);
+}
+
+function toSaid(recorded: Fields, defaultRole: string): Said {
+  const message = objectOrEmpty(recorded.message ?? recorded);
+  const body = message.parts ?? message.contents ?? message.content;
+  // OpenLLMetry writes a list of parts as JSON.
+  const content = word(body).startsWith('[{"type"') ? parsed(body) : body;
+  const parts = listOf(content).map((part) => objectOrEmpty(part.message_content ?? part));
+  const ofType = (type: RegExp) => parts.filter((part) => type.test(word(part.type)));
+  const texts = ofType(/^(|(input_|output_)?text)$/).map((part) => word(part.text ?? part.content));
+  const text = word(content) || texts.join("") || (message.content === body ? "" : word(message.content));
+  const role =
+    word(message.role)
+      .toLowerCase()
+      .replace(/^(model|ai)$/, "assistant") || defaultRole;
+
+  const written = [...listOf(message.tool_calls), ...ofType(/^tool.(call|use)$/)];
+  const calls = written.map((item): Call => {
+    const call = objectOrEmpty(item.tool_call ?? item);
+    const details = objectOrEmpty(call.function ?? call);
+    return {
+      id: word(call.id ?? call.toolCallId),
+      name: word(first(details, "name", "toolName", "tool.name")),
+      arguments: first(details, "arguments", "input", "args", "tool.args"),
+    };
+  });
+  const results = ofType(/^tool.(call_response|result)$/).map((part) => ({
+    id: word(first(part, "id", "tool_use_id", "toolCallId")),
+    content: first(part, "response", "result", "output", "content"),
+  }));
+  if (role === "tool" && !results.length) results.push({ id: word(message.tool_call_id), content: text });
+  return { role, text, calls: calls.filter(({ name }) => name), results };
+}

@@ -1,0 +1,316 @@
+/** Other tools' own files. The fixtures hold one run in every format, and the tests vary them. */
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { describe, test } from "node:test";
+import { LoopTermination, MaxStepTermination, TimeoutTermination } from "haltwise";
+import { readRuns, replay } from "haltwise/replay";
+import { seeded } from "../support/random.js";
+
+const textOf = (file) => readFileSync(new URL(`../fixtures/recordings/${file}`, import.meta.url), "utf8");
+const load = (file) =>
+  file.endsWith("l") ? textOf(file).trim().split("\n").map(JSON.parse) : JSON.parse(textOf(file));
+const jsonl = (records) => records.map((record) => JSON.stringify(record)).join("\n");
+const read = (value) => readRuns(JSON.stringify(value));
+const stepsOf = ({ messages }) =>
+  messages.filter(({ role, type }) => role === "agent" && /^(text|tool-call)$/.test(type));
+const tokensOf = (run) => stepsOf(run).map(({ usage }) => usage && [usage.inputTokens, usage.outputTokens]);
+const resultsOf = ({ messages }) => messages.flatMap(({ results = [] }) => results);
+const total = ({ messages }, figure) => messages.reduce((sum, { usage }) => sum + (usage?.[figure] ?? 0), 0);
+const TOKENS = [
+  [100, 20],
+  [150, 10],
+];
+
+const FILES = {
+  "claude-code.jsonl": {},
+  "codex.jsonl": {},
+  "gemini-cli.json": {},
+  "atif.json": { marksErrors: false },
+  "openhands.json": { id: "line 1" },
+  "otel.jsonl": {},
+  "otel-tempo.json": { marksErrors: false },
+  "otel-openinference.json": {},
+  "tau-bench.json": { id: "7/0", outcome: "success", marksErrors: false, isMetered: false, runs: 2 },
+  "tau2.json": { outcome: "success" },
+  "inspect.json": { outcome: "success" },
+};
+
+describe("reads the same run from", () => {
+  for (const [file, expected] of Object.entries(FILES)) {
+    const { id = "s1", outcome = "unknown", marksErrors = true, isMetered = true, runs = 1 } = expected;
+    test(file, () => {
+      const found = readRuns(textOf(file));
+      const [run] = found;
+      assert.deepEqual([found.length, run.id, run.outcome], [runs, id, outcome]);
+      const tasks = run.messages.filter(({ role }) => role === "user").map(({ content }) => content);
+      assert.deepEqual(tasks, ["Why does the build fail?"]);
+      const steps = stepsOf(run);
+      assert.deepEqual(
+        steps.map(({ source, content }) => `${source}: ${content}`),
+        ["assistant: I will run it.", "assistant: The compiler is not installed."],
+      );
+      const parsed = (value) => (typeof value === "string" ? JSON.parse(value) : value);
+      assert.deepEqual(
+        steps[0].calls.map((call) => [call.name, parsed(call.arguments)]),
+        [
+          ["shell", { command: "make" }],
+          ["read", { path: "Makefile" }],
+        ],
+      );
+      const [failed, passed, ...others] = resultsOf(run);
+      assert.match(failed.content, /cc: not found/);
+      assert.deepEqual([failed.name, failed.isError ?? false], ["shell", marksErrors]);
+      assert.deepEqual([passed, others], [{ id: "c2", name: "read", content: "all: ; cc main.c" }, []]);
+
+      assert.deepEqual(tokensOf(run), isMetered ? TOKENS : [undefined, undefined]);
+      if (!isMetered) return;
+      assert.deepEqual(
+        [total(run, "inputTokens"), total(run, "cachedInputTokens"), steps[1].usage.model],
+        [250, 80, "m"],
+      );
+      assert.equal(steps[1].timestamp - steps[0].timestamp, file.startsWith("claude") ? 3 : 4);
+    });
+  }
+});
+
+test("every format reads alike on one line, as a list and when passed to replay", () => {
+  const policy = new MaxStepTermination(1);
+  for (const file of Object.keys(FILES)) {
+    const runs = readRuns(textOf(file));
+    assert.deepEqual(read(load(file)), runs, file);
+    assert.deepEqual(replay(policy, [load(file)]).summary, replay(policy, runs).summary, file);
+  }
+});
+
+test("files of one format that were joined are a run each", () => {
+  for (const [file, { runs = 1 }] of Object.entries(FILES)) {
+    const second = textOf(file)
+      .replaceAll('"s1"', '"s9"')
+      .replaceAll(/"u(\d+)"/g, '"v$1"');
+    assert.equal(readRuns(textOf(file) + second).length, 2 * runs, file);
+  }
+});
+
+test("a file with any one value replaced is read or refused, and never crashes", () => {
+  const random = seeded(5);
+  const pick = (list) => list[Math.floor(random() * list.length)];
+  const slots = (value) =>
+    Object.entries(Object(value) === value ? value : {}).flatMap(([key, inner]) => [[value, key], ...slots(inner)]);
+  for (const file of Object.keys(FILES)) {
+    for (let round = 0; round < 150; round++) {
+      const value = load(file);
+      const [holder, key] = pick(slots(value));
+      holder[key] = pick([null, 0, -1, "", "x", true, [], [null], {}, { toString: 1 }]);
+      try {
+        replay(new LoopTermination(), readRuns(file.endsWith("l") ? jsonl(value) : JSON.stringify(value)));
+      } catch (error) {
+        assert.equal(error.name, "HaltwiseError", `${file} ${key}: ${error.stack}`);
+      }
+    }
+  }
+});
+
+describe("Claude Code", () => {
+  const lines = load("claude-code.jsonl");
+  const again = (change) =>
+    lines.map((line) => ({
+      ...line,
+      uuid: line.uuid && `${line.uuid}b`,
+      parentUuid: line.parentUuid && `${line.parentUuid}b`,
+      ...change,
+    }));
+
+  test("a sub-agent is a run of its own", () => {
+    const runs = readRuns(jsonl([...lines, ...again({ isSidechain: true, agentId: "helper" })]));
+    assert.deepEqual(
+      runs.map((run) => [run.id, tokensOf(run)]),
+      [
+        ["s1", TOKENS],
+        ["s1/helper", TOKENS],
+      ],
+    );
+  });
+
+  test("a resumed session is one run, and lines that it repeats count once", () => {
+    const resumed = again({ sessionId: "s2" }).slice(3);
+    resumed[0].parentUuid = lines.at(-1).uuid;
+    const text = `${jsonl([...lines, ...lines])}\n${jsonl(resumed).replaceAll(/"r(\d)"/g, '"q$1"')}`;
+    assert.deepEqual(readRuns(text).map(tokensOf), [[...TOKENS, ...TOKENS]]);
+  });
+
+  test("a command that the model responds to is a task, so the wait before it is a person's", () => {
+    const timestamp = "2026-01-05T10:00:00Z";
+    const command = {
+      ...lines.at(-1),
+      uuid: "c",
+      timestamp,
+      message: { content: "<command-name>/review</command-name>" },
+    };
+    const reply = {
+      ...lines.at(-2),
+      uuid: "d",
+      timestamp,
+      message: { id: "r3", content: [{ type: "text", text: "Fine." }] },
+    };
+    const [run] = replay(new TimeoutTermination(60), [[...lines, command, reply]]).runs;
+    assert.deepEqual([run.steps, run.stop], [3, null]);
+  });
+});
+
+describe("Codex", () => {
+  const lines = load("codex.jsonl");
+  const [first, , second] = lines.filter(({ payload }) => payload.info);
+  const items = lines.filter(({ type }) => type === "response_item");
+  const [, task, , thought, text, shell, file, failure, success, answer] = items;
+
+  test("usage may come before a response or after its results, and calls may alternate with results", () => {
+    for (const order of [
+      [task, first, thought, text, shell, failure, file, success, first, second, answer],
+      [task, thought, text, shell, failure, file, success, first, answer, second, second],
+    ]) {
+      const [run] = readRuns(jsonl(order));
+      assert.deepEqual([tokensOf(run), stepsOf(run)[0].calls.length], [TOKENS, 2]);
+    }
+  });
+
+  test("the first versions' bare items are read", () => {
+    const header = { id: "s1", timestamp: "2025-06-01T00:00:00Z", instructions: null };
+    const [run] = readRuns(jsonl([header, { record_type: "state" }, ...items.map(({ payload }) => payload)]));
+    assert.deepEqual(tokensOf(run), [undefined, undefined]);
+  });
+
+  test("a command's duration does not hide a loop, and its output does not fake a failure", () => {
+    const output = (n) => `Chunk ID: ${n}\nWall time: ${n} seconds\nProcess exited with code 0\nOutput:\nExit code: 1`;
+    const steps = [1, 2, 3, 4, 5].flatMap((n) => [
+      shell,
+      { ...failure, payload: { ...failure.payload, output: output(n) } },
+    ]);
+    const runs = readRuns(jsonl([task, ...steps]));
+    assert.ok(resultsOf(runs[0]).every(({ isError }) => !isError));
+    assert.equal(replay(new LoopTermination(), runs).runs[0].stoppedAfterStep, 4);
+  });
+});
+
+describe("Gemini CLI", () => {
+  const { messages, ...header } = load("gemini-cli.json");
+
+  test("a line for each change gives the same run as the document", () => {
+    const changes = messages.flatMap((message) => [
+      { ...message, tokens: null },
+      { $set: { lastUpdated: "" } },
+      message,
+    ]);
+    assert.deepEqual(readRuns(jsonl([header, ...changes])), readRuns(textOf("gemini-cli.json")));
+  });
+
+  test("tokens that are all zero are unknown", () => {
+    const [run] = read({
+      ...header,
+      messages: messages.map((message) => ({ ...message, tokens: { input: 0, output: 0 } })),
+    });
+    assert.deepEqual(tokensOf(run), [undefined, undefined]);
+  });
+});
+
+test("ATIF: a result with no call is the environment's, and totals serve where steps have no metrics", () => {
+  const { steps, ...rest } = load("atif.json");
+  const [run] = read({ ...rest, steps: steps.slice(1).map(({ metrics, tool_calls, ...step }) => step) });
+  assert.equal(run.messages.find(({ source }) => source === "environment").content, "all: ; cc main.c");
+  assert.deepEqual([total(run, "inputTokens"), total(run, "outputTokens")], [9000, 900]);
+});
+
+test("OpenHands: an evaluation's line has an id and an outcome, and actions need no tool calls", () => {
+  const history = load("openhands.json").map(({ tool_call_metadata, ...event }) => event);
+  const [run] = read({ instance_id: "build-1", history, report: { resolved: false } });
+  assert.deepEqual([run.id, run.outcome, stepsOf(run).length], ["build-1", "failure", 3]);
+  assert.deepEqual(
+    resultsOf(run).map(({ name }) => name),
+    ["run", "read"],
+  );
+});
+
+describe("OpenTelemetry", () => {
+  const span = (id, second, attributes) => ({
+    traceId: "t",
+    spanId: id,
+    name: id,
+    startTime: [1.7e9 + second, 0],
+    endTime: [1.7e9 + second + 1, 0],
+    attributes,
+  });
+  const chat = { "gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 90, "gen_ai.usage.output_tokens": 10 };
+  const tool = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "search" };
+  const trace = (...attributes) =>
+    Array.from({ length: 8 }, (_, step) =>
+      attributes.map((one, at) => span(`${step}.${at}`, 10 * step + at, one)),
+    ).flat();
+  const judge = (policy, spans) => replay(policy, readRuns(jsonl(spans))).runs[0];
+
+  test("a trace with no text is judged on steps and time, and is no loop", () => {
+    const asked = { ...chat, "gen_ai.prompt": "Find it." };
+    for (const spans of [trace(chat), trace(chat, tool), trace(asked), trace(asked, tool)]) {
+      const { stop, notJudged, steps, tokens } = judge(new LoopTermination(), spans);
+      assert.deepEqual([stop, notJudged, steps, tokens], [null, ["loop"], 8, 800]);
+      assert.equal(judge(new MaxStepTermination(3), spans).stoppedAfterStep, 3);
+      assert.equal(judge(new TimeoutTermination(25), spans).stoppedAfterStep, 3);
+    }
+  });
+
+  test("a trace that has its text is a loop where it repeats itself", () => {
+    const spans = trace(chat, { ...tool, "gen_ai.tool.call.arguments": "{}", "gen_ai.tool.call.result": "Nothing." });
+    assert.equal(judge(new LoopTermination(), spans).stoppedAfterStep, 4);
+  });
+
+  test("an export that was sent twice counts once, and a trace with no model call is no run", () => {
+    assert.deepEqual(readRuns(textOf("otel.jsonl").repeat(2)), readRuns(textOf("otel.jsonl")));
+    assert.throws(() => read(span("a", 0, {})), /no runs/);
+  });
+
+  test("Jaeger's export and the AI SDK's attributes are read", () => {
+    const toolCalls = JSON.stringify([{ toolCallId: "1", toolName: "search", input: "{}" }]);
+    const spans = [
+      { "gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 20, "ai.response.toolCalls": toolCalls },
+      { "ai.toolCall.name": "search", "ai.toolCall.id": "1", "ai.toolCall.result": "Found." },
+    ].map((tags, n) => ({
+      traceID: "t",
+      spanID: `s${n}`,
+      operationName: "ai",
+      startTime: 1.7e15 + n * 1e6,
+      duration: 1e6,
+      tags: Object.entries(tags).map(([key, value]) => ({ key, value })),
+    }));
+    const [run] = read({ data: [{ traceID: "t", spans }] });
+    assert.deepEqual(
+      [tokensOf(run), resultsOf(run), stepsOf(run)[0].timestamp],
+      [[[100, 20]], [{ id: "1", name: "search", content: "Found." }], 1.7e9 + 1],
+    );
+  });
+});
+
+test("tau: trials have ids of their own, and a simulated user's cost is not the agent's", () => {
+  assert.deepEqual(
+    readRuns(textOf("tau-bench.json")).map(({ id, outcome }) => `${id} ${outcome}`),
+    ["7/0 success", "7/1 failure"],
+  );
+  assert.equal(total(readRuns(textOf("tau2.json"))[0], "cost"), 0.75);
+});
+
+describe("Inspect", () => {
+  const [sample] = load("inspect.json").samples;
+
+  test("only scores that agree are an outcome", () => {
+    const outcome = (...values) => read({ ...sample, scores: { ...values.map((value) => ({ value })) } })[0].outcome;
+    assert.deepEqual(
+      [outcome("I"), outcome(1, "C"), outcome("C", "I"), outcome("P"), outcome(0.5), outcome()],
+      ["failure", "success", "unknown", "unknown", "unknown", "unknown"],
+    );
+  });
+
+  test("the sample's usage is shared out where there are no events, with the cache counted once", () => {
+    for (const input_tokens of [170, 250]) {
+      const [run] = read({ ...sample, events: [], model_usage: { m: { ...sample.model_usage.m, input_tokens } } });
+      assert.deepEqual([total(run, "inputTokens"), total(run, "outputTokens")], [250, 30]);
+    }
+  });
+});
