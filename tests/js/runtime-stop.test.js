@@ -72,6 +72,28 @@ describe("stop", () => {
     });
   }
 
+  test("a stopped handler is refused while its agent works in the next run, also through the runtime", async () => {
+    const [go, got, late] = [gate(), [], []];
+    const { runtime } = runtimeWith({
+      async a(message) {
+        if (!message.wait) return;
+        await go;
+        for (const publisher of [this, runtime])
+          await publisher.publishMessage(message.wait).catch(({ code }) => late.push(code));
+      },
+      b: (message) => got.push(message),
+    });
+    for (const wait of ["old", "new"]) {
+      await runtime.stop();
+      runtime.start();
+      runtime.sendMessage({ wait }, "a");
+      await settled();
+    }
+    go.open();
+    await runtime.stopWhenIdle();
+    assert.deepEqual({ got, late }, { got: ["new", "new"], late: ["not_running", "not_running"] });
+  });
+
   test("a handler that never ends does not silence its agent in the next run", async () => {
     const { runtime } = runtimeWith({
       a(message) {

@@ -111,6 +111,15 @@ describe("a condition", () => {
     );
   });
 
+  test("counts a message that has text and a type or role of the app's own", async () => {
+    const { handler, runtime, fired } = watched(new MaxMessageTermination(3));
+    const values = [{ type: "chat" }, { role: "assistant" }, { type: "chat", role: "bot" }, {}];
+    for (const value of values) runtime.publishMessage({ source: "a", content: "Hi", ...value });
+    runtime.start();
+    assert.equal((await fired()).undelivered.length, 2);
+    assert.equal(handler.stop.outcome, "limit");
+  });
+
   test("keeps its state across a restart", async () => {
     const { handler, runtime } = watched(new MaxMessageTermination(2));
     for (const expected of [false, true, true]) {

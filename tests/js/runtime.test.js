@@ -307,6 +307,80 @@ describe("load", () => {
     await runtime.stop();
   });
 
+  test("a publisher that awaits is slowed by an intervention that waits for I/O, and timers fire", async () => {
+    let [delivered, longest, fired] = [0, 0, false];
+    const { runtime } = runtimeWith({ a: () => delivered++ }, { onPublish: () => new Promise(setImmediate) });
+    runtime.start();
+    setTimeout(() => (fired = true));
+    for (let sent = 0; sent < 5000; sent++) {
+      await runtime.publishMessage({});
+      longest = Math.max(longest, sent - delivered);
+    }
+    assert.ok(fired && longest < 2000, `${longest} were queued`);
+    await runtime.stop();
+  });
+
+  test("a publisher waits longer as the queue grows, until the runtime stops", async (t) => {
+    t.mock.timers.enable({ apis: ["setTimeout"] });
+    const { runtime } = runtimeWith({ a() {} }, { onPublish: gate });
+    for (let index = 1; index < 50_000; index++) runtime.publishMessage(index);
+    runtime.start();
+    const isQueuedAfter = async (ms) => {
+      const queued = runtime.publishMessage({}).then(() => true);
+      t.mock.timers.tick(ms);
+      return Promise.race([queued, new Promise((resolve) => setImmediate(resolve, false))]);
+    };
+    assert.deepEqual([await isQueuedAfter(100), await isQueuedAfter(25)], [false, true]);
+    const waiting = runtime.publishMessage({});
+    await runtime.stop();
+    await waiting;
+  });
+
+  test("an intervention may await a publish while the queue is long", async () => {
+    let audits = 0;
+    const audit = {
+      async onPublish(message) {
+        await null;
+        if (message !== "audit") await runtime.publishMessage("audit");
+      },
+    };
+    const { runtime } = runtimeWith({ a: (message) => message === "audit" && audits++ }, audit);
+    for (let index = 0; index < 1500; index++) runtime.publishMessage(index);
+    runtime.start();
+    await runtime.stopWhenIdle();
+    assert.equal(audits, 1500);
+  });
+
+  test("the pump yields by the monotonic clock, though the date is set back", async (t) => {
+    let [now, inRow, longest] = [0, 0, 0];
+    t.mock.method(performance, "now", () => now);
+    t.mock.method(Date, "now", () => -now);
+    const { runtime } = runtimeWith({
+      a() {
+        now++;
+        longest = Math.max(longest, ++inRow);
+      },
+    });
+    for (let index = 0; index < 500; index++) runtime.publishMessage(index);
+    const stopped = runtime.stopWhenIdle();
+    runtime.start();
+    for (; now < 500; inRow = 0) await new Promise(setImmediate);
+    await stopped;
+    assert.ok(longest <= 25, `${longest} in a row`);
+  });
+
+  test("sends are answered while timers are mocked, and after they are restored", async (t) => {
+    let now = 0;
+    t.mock.method(performance, "now", () => (now += 20));
+    t.mock.timers.enable({ apis: ["setTimeout"] });
+    const { runtime } = runtimeWith({ a: () => "ok" });
+    runtime.start();
+    assert.equal(await runtime.sendMessage({}, "a"), "ok");
+    t.mock.timers.reset();
+    assert.equal(await runtime.sendMessage({}, "a"), "ok");
+    await runtime.stop();
+  });
+
   test("a held runtime holds up no other", async () => {
     const [held, free] = [{ onSend: gate }, {}].map((handler) => runtimeWith({ a: () => "ok" }, handler).runtime);
     held.start();

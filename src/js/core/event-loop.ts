@@ -17,8 +17,8 @@ export function yieldToEventLoop(): Promise<void> | undefined {
   });
 }
 
-/** A message and not a timer, since a background tab holds timers back for a second or more. */
-function nextTask(): Promise<unknown> {
+/** Resolves in a later task. It uses a message and not a timer, which a background tab delays and tests may mock. */
+export function nextTask(): Promise<unknown> {
   if (typeof MessageChannel !== "function") return new Promise((resolve) => setTimeout(resolve));
   const { port1, port2 } = new MessageChannel();
   return new Promise((resolve) => {

@@ -1,17 +1,19 @@
-/** One run of a runtime, up to its stop: it holds the messages, and does what the engine's pump says. */
+/** One run of a runtime, up to its stop: it keeps the messages, and does what the pump says. */
 
 import { HaltwiseError } from "../core/errors.js";
 import { engine } from "../engine/load.js";
-import type { Pump, PumpHost } from "../generated/engine.js";
+import type { Router } from "../generated/engine.js";
+import { type Call, runAs } from "./caller.js";
 import { type Deferred, defer, quiet, settle } from "./promises.js";
+import { Pump, type PumpHost } from "./pump.js";
 import { type AgentId, DropMessage, type InterventionHandler, type MessageContext, type TopicId } from "./types.js";
-
-const GIVE_WAY_MICROTASKS = 64;
 
 /** What outlasts a run. */
 export type Setting = {
+  /** Identifies the runtime. */
+  runtime: object;
   interventions: readonly InterventionHandler[];
-  /** The agent with this key, of the type that the pump knows by this number. */
+  /** The agent with this key, of the type that the router knows by this number. */
   agent(type: number, key: string): Receiver;
   report(error: unknown): void;
   /** A moment to ask whether to stop. */
@@ -30,37 +32,39 @@ type Envelope = { message: unknown } & (
   | { kind: "response"; sender: AgentId; recipient: AgentId | null; answer: Deferred<unknown> }
 );
 
-/** A call to a user's handler. Few read their signal, so it is made on demand. */
-type Call = { controller?: AbortController; ended?: boolean };
-
 export class Dispatch implements PumpHost {
   readonly #setting: Setting;
   /** Gone once the run has stopped, which is how late work is known. */
-  #pump: Pump | undefined;
+  #router: Router | undefined;
+  readonly #pump: Pump;
   #started = false;
   /** By ticket: the messages in the queue, and the sends that are being answered. */
   readonly #envelopes = new Map<number, Envelope>();
   #nextTicket = 0;
   readonly #controllers = new Set<AbortController>();
-  #rested: Deferred<void> | undefined;
 
   constructor(setting: Setting) {
     this.#setting = setting;
-    this.#pump = new (engine().Pump)(setting.interventions.length);
+    this.#router = new (engine().Router)(setting.interventions.length);
+    this.#pump = new Pump(this.#router, this);
   }
 
   get started(): boolean {
     return this.#started;
   }
 
+  get stopped(): boolean {
+    return !this.#router;
+  }
+
   get idle(): boolean {
-    return this.#pump?.isIdle() ?? true;
+    return this.#router?.isIdle() ?? true;
   }
 
   register(type: string, topics: readonly string[]): void {
-    if (!this.#pump) return;
-    const agent = this.#pump.register(type);
-    for (const topic of topics) this.#pump.subscribe(agent, topic);
+    if (!this.#router) return;
+    const agent = this.#router.register(type);
+    for (const topic of topics) this.#router.subscribe(agent, topic);
   }
 
   start(): void {
@@ -70,34 +74,23 @@ export class Dispatch implements PumpHost {
 
   /** `except` is the publisher's type, if the topic's source is its key. */
   publish(message: unknown, topicId: TopicId, sender: AgentId | null, except?: number): Promise<void> {
-    this.#pump?.publish(this.#nextTicket, topicId.type, except);
+    this.#router?.publish(this.#nextTicket, topicId.type, except);
     this.#keep({ kind: "publish", message, sender, topicId });
-    return this.#started && this.#pump?.isBehind() ? this.#giveWay() : Promise.resolve();
-  }
-
-  /**
-   * A publisher in a loop would keep the thread and fill the queue, so it lets the pump catch up, and rests with it.
-   * It does not wait for the queue itself, which an intervention that is publishing may hold.
-   */
-  async #giveWay(): Promise<void> {
-    for (let turn = 0; turn < GIVE_WAY_MICROTASKS && this.#pump?.isBehind(); turn++) {
-      if (this.#pump.isResting()) this.#rested ??= defer();
-      await this.#rested?.promise;
-    }
+    return this.#started ? this.#pump.giveWay() : Promise.resolve();
   }
 
   send(message: unknown, recipient: AgentId, sender: AgentId | null): Promise<unknown> {
-    this.#pump?.send(this.#nextTicket, recipient.type);
+    this.#router?.send(this.#nextTicket, recipient.type);
     const answer = defer();
     this.#keep({ kind: "send", message, sender, recipient, answer });
     return answer.promise;
   }
 
-  /** Settles every send, aborts every handler, and answers with the messages never delivered. */
+  /** Settles every send, aborts every handler, and returns the messages never delivered. */
   stop(): unknown[] {
-    const queued = Array.from(this.#pump?.stop() ?? [], (ticket) => this.#envelopes.get(ticket));
-    this.#pump = undefined;
-    this.#rested?.resolve();
+    const queued = Array.from(this.#router?.stop() ?? [], (ticket) => this.#envelopes.get(ticket));
+    this.#router = undefined;
+    this.#pump.stop();
     let error: HaltwiseError | undefined;
     for (const envelope of this.#envelopes.values()) {
       if (envelope.kind === "publish") continue;
@@ -116,11 +109,11 @@ export class Dispatch implements PumpHost {
     const envelope = this.#envelopes.get(ticket);
     const handler = this.#setting.interventions[index];
     if (!envelope || !handler) return;
-    const call: Call = {};
+    const call: Call = { runtime: this.#setting.runtime, run: this };
     const resume = (pass: boolean) => {
       this.#end(call);
       if (!pass) this.#envelopes.delete(ticket);
-      this.#pump?.resume(pass);
+      this.#router?.resume(pass);
       this.#wake();
     };
     const failed = (error: unknown) => {
@@ -135,7 +128,7 @@ export class Dispatch implements PumpHost {
       if (result !== undefined) envelope.message = result;
       resume(result !== DropMessage);
     };
-    settle(() => this.#show(envelope, handler, call), done, failed);
+    settle(() => runAs(call, () => this.#show(envelope, handler, call)), done, failed);
   }
 
   #show(envelope: Envelope, handler: InterventionHandler, call: Call): unknown {
@@ -154,17 +147,17 @@ export class Dispatch implements PumpHost {
   deliver(ticket: number, type: number): void {
     const envelope = this.#envelopes.get(ticket);
     if (!envelope || envelope.kind === "response") return;
-    const call: Call = {};
+    const call: Call = { runtime: this.#setting.runtime, run: this };
     const finish = () => {
       this.#end(call);
-      this.#pump?.finish();
+      this.#router?.finish();
       this.#wake();
     };
     const done = (message: unknown) => {
-      if (envelope.kind === "send" && this.#pump) {
+      if (envelope.kind === "send" && this.#router) {
         const { sender, recipient, answer } = envelope;
         this.#envelopes.set(ticket, { kind: "response", message, sender: recipient, recipient: sender, answer });
-        this.#pump.respond(ticket);
+        this.#router.respond(ticket);
       }
       finish();
     };
@@ -174,7 +167,8 @@ export class Dispatch implements PumpHost {
       this.#fail(envelope, error);
     };
     const key = envelope.kind === "send" ? envelope.recipient.key : envelope.topicId.source;
-    this.#setting.agent(type, key).receive(envelope.message, this.#context(envelope, call), done, failed);
+    const agent = this.#setting.agent(type, key);
+    runAs(call, () => agent.receive(envelope.message, this.#context(envelope, call), done, failed));
   }
 
   release(ticket: number): void {
@@ -184,8 +178,6 @@ export class Dispatch implements PumpHost {
   }
 
   checkpoint(): void {
-    this.#rested?.resolve();
-    this.#rested = undefined;
     this.#setting.checkpoint();
   }
 
@@ -196,11 +188,11 @@ export class Dispatch implements PumpHost {
   }
 
   #wake(): void {
-    if (this.#started) this.#pump?.wake(this);
+    if (this.#started) this.#pump.wake();
   }
 
   #fail(envelope: Envelope, error: unknown): void {
-    if (!this.#pump) return;
+    if (!this.#router) return;
     if (envelope.kind === "publish") this.#setting.report(error);
     else envelope.answer.reject(error);
   }
@@ -220,13 +212,13 @@ export class Dispatch implements PumpHost {
   #signal(call: Call): AbortSignal {
     if (call.controller) return call.controller.signal;
     call.controller = new AbortController();
-    if (!call.ended && this.#pump) this.#controllers.add(call.controller);
+    if (!call.ended && this.#router) this.#controllers.add(call.controller);
     else if (!call.ended) call.controller.abort();
     return call.controller.signal;
   }
 
   #end(call: Call): void {
-    call.ended = this.#pump !== undefined;
+    call.ended = this.#router !== undefined;
     if (call.controller) this.#controllers.delete(call.controller);
   }
 }

@@ -1,11 +1,12 @@
 import { HaltwiseError } from "../core/errors.js";
 import { readRecipient, readTopic } from "./address.js";
 import { RoutedAgent, type Seat } from "./agent.js";
+import { stoppedCaller } from "./caller.js";
 import type { Callback, Dispatch, Receiver } from "./dispatch.js";
 import { quiet, settle } from "./promises.js";
 import type { AgentId, MessageContext } from "./types.js";
 
-/** A registered type, with its agents by key. `index` is the pump's number for it. */
+/** A registered type, with its agents by key. `index` is the router's number for it. */
 export type Registration = {
   type: string;
   index: number;
@@ -16,6 +17,11 @@ export type Registration = {
 
 /** What changes as a runtime stops and starts. */
 export type Current = { run?: Dispatch | undefined };
+
+/** The result of a publish or send by a handler that was stopped. It need not be awaited. */
+export function refuseLate(): Promise<never> {
+  return quiet(Promise.reject(new HaltwiseError("not_running", "The run that this handler was in has stopped")));
+}
 
 /** One agent, as its runtime sees it. It outlasts a stop, and keeps the handlers of a stopped run out of the next. */
 export class Instance implements Seat, Receiver {
@@ -57,7 +63,7 @@ export class Instance implements Seat, Receiver {
     return this.#speak(readRecipient, recipient, (run, id) => run.send(message, id, this.id));
   }
 
-  /** A call cannot be traced to its handler. It is late if the only handlers that could have made it were stopped. */
+  /** Where a call cannot be traced, it is late if the only handlers that could have made it were stopped. */
   #speak<A, T>(
     read: (address: unknown) => A,
     address: unknown,
@@ -66,8 +72,8 @@ export class Instance implements Seat, Receiver {
     try {
       const to = read(address);
       const { run } = this.runtime;
-      if (run?.started && (this.#running.size === 0 || this.#running.has(run))) return queue(run, to);
-      return quiet(Promise.reject(new HaltwiseError("not_running", "The run that this agent was in has stopped")));
+      const isLate = stoppedCaller(this.runtime) || (this.#running.size > 0 && !this.#running.has(run));
+      return run?.started && !isLate ? queue(run, to) : refuseLate();
     } catch (error) {
       return Promise.reject(error);
     }

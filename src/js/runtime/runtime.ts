@@ -1,11 +1,10 @@
 import { aFunction, aList, anObject, expect, expectOptions, optional } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
-import { engine } from "../engine/load.js";
-import type { Alarm } from "../generated/engine.js";
 import { aTypeName, readRecipient, readTopic } from "./address.js";
 import type { RoutedAgent } from "./agent.js";
+import { stoppedCaller } from "./caller.js";
 import { Dispatch } from "./dispatch.js";
-import { type Current, Instance, type Registration } from "./instance.js";
+import { type Current, Instance, type Registration, refuseLate } from "./instance.js";
 import { type Deferred, defer, isPromise, quiet, settle } from "./promises.js";
 import {
   type AgentId,
@@ -17,7 +16,7 @@ import {
   type TopicId,
 } from "./types.js";
 
-const POLL_SECONDS = 0.05;
+const POLL_MS = 50;
 
 /** A pending `stopWhen` or `stopWhenIdle`. */
 type Waiter = Deferred<Stopped> & { test: () => unknown; polled: boolean };
@@ -32,7 +31,7 @@ export class SingleThreadedAgentRuntime {
   readonly #registrations: Registration[] = [];
   readonly #current: Current = {};
   readonly #waiters = new Set<Waiter>();
-  #poll: Alarm | undefined;
+  #poll: ReturnType<typeof setTimeout> | undefined;
   #atStop: ((() => void) | undefined)[] = [];
 
   constructor(
@@ -72,6 +71,9 @@ export class SingleThreadedAgentRuntime {
   start(): void {
     const run = this.#run();
     if (run.started) return;
+    // A handler that restarts the runtime belongs to the new run.
+    const caller = stoppedCaller(this.#current);
+    if (caller) caller.run = run;
     this.#atStop = this.#interventions.map((handler) => handler[onStart]?.((error) => this.#report(error)));
     run.start();
   }
@@ -80,7 +82,7 @@ export class SingleThreadedAgentRuntime {
   publishMessage(message: unknown, topicId?: TopicId): Promise<void> {
     try {
       const topic = readTopic(topicId);
-      return this.#run().publish(message, topic, null);
+      return stoppedCaller(this.#current) ? refuseLate() : this.#run().publish(message, topic, null);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -93,7 +95,7 @@ export class SingleThreadedAgentRuntime {
   sendMessage(message: unknown, recipient: AgentId | string): Promise<unknown> {
     try {
       const id = readRecipient(recipient);
-      return this.#run().send(message, id, null);
+      return stoppedCaller(this.#current) ? refuseLate() : this.#run().send(message, id, null);
     } catch (error) {
       return Promise.reject(error);
     }
@@ -125,6 +127,7 @@ export class SingleThreadedAgentRuntime {
   #run(): Dispatch {
     if (this.#current.run) return this.#current.run;
     const run = new Dispatch({
+      runtime: this.#current,
       interventions: this.#interventions,
       agent: (type, key) => this.#instance(this.#registrations[type] as Registration, key),
       report: (error) => this.#report(error),
@@ -178,15 +181,15 @@ export class SingleThreadedAgentRuntime {
 
   #keepPolling(): void {
     if (this.#poll || ![...this.#waiters].some((waiter) => waiter.polled)) return;
-    this.#poll = new (engine().Alarm)(POLL_SECONDS, () => {
+    this.#poll = setTimeout(() => {
       this.#stopPolling();
       this.#askWaiters();
       this.#keepPolling();
-    });
+    }, POLL_MS);
   }
 
   #stopPolling(): void {
-    this.#poll?.free();
+    clearTimeout(this.#poll);
     this.#poll = undefined;
   }
 

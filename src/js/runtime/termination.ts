@@ -81,7 +81,12 @@ export class TerminationHandler implements InterventionHandler {
     try {
       await this.#resume().checkAsync(message);
     } catch (error) {
-      if (error instanceof HaltwiseError && error.code === "invalid_message" && DEFINING_KEYS.test(error.path ?? "")) {
+      const path = error instanceof HaltwiseError && error.code === "invalid_message" ? (error.path ?? "") : "";
+      if (DEFINING_KEYS.test(path)) {
+        // Agents route by `type`, so a message with text may well have a type, or a role, of the app's own.
+        const key = /type|role/.exec(path)?.[0];
+        const { source, content } = message;
+        if (key && typeof content === "string") await this.#check({ ...message, source, content, [key]: undefined });
         return;
       }
       // Reported and not thrown, since a throw would cost the message its delivery.
