@@ -125,4 +125,4 @@ pub use model::usage::Usage;
 pub use monitor::{Advice, Monitor, Resume, Status};
 pub use team::completion::{CompletionSignal, CompletionTracker, Declaration};
 pub use team::turns::{Member, Move, Turns};
-pub use text::estimate_tokens;
+pub use text::{estimate_tokens, tool_call_as_text};

@@ -1,12 +1,15 @@
+use std::mem::replace;
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, passes};
 use super::{Finding, Leaf, Rule, validate};
-use crate::text::{find_marker, quote};
-use crate::{Message, MessageKind, Outcome, Result};
+use crate::text::{find_marker, normal_forms, quote};
+use crate::{Json, Message, MessageKind, Outcome, Result, Role, json};
 
 /// Stops when an agent uses a phrase rather than mentions it: as the whole last line or last sentence of a finished
-/// text reply, give or take Markdown, quotes and end punctuation, and never inside a code fence or `<think>`.
+/// text reply, give or take Markdown, quotes and end punctuation, and never inside a code fence or reasoning.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]
@@ -14,7 +17,7 @@ pub struct Marker {
     /// The phrase.
     #[cfg_attr(feature = "shapes", schemars(pattern(r"\S")))]
     pub marker: String,
-    /// Read only these agents' replies.
+    /// Read only the replies of these agents or people. Without it, only agents count.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "shapes", schemars(length(min = 1), inner(length(min = 1))))]
     pub sources: Option<Vec<String>>,
@@ -37,31 +40,55 @@ impl Rule for Marker {
     }
 
     fn arm(&self) -> Box<dyn Leaf> {
-        Box::new(self.clone())
+        Box::new(Wait { rule: self.clone(), spellings: normal_forms(&self.marker), has_begun: false })
     }
 }
 
-impl Leaf for Marker {
+struct Wait {
+    rule: Marker,
+    /// The marker with its accents composed and decomposed, where that differs from how it was given.
+    spellings: Vec<String>,
+    /// A message other than instructions has come, so the next one is not the task.
+    has_begun: bool,
+}
+
+impl Wait {
+    fn find(&self, reply: &str) -> Option<Range<usize>> {
+        let find = |marker: &String| find_marker(reply, marker, self.rule.ignore_case);
+        find(&self.rule.marker).or_else(|| self.spellings.iter().find_map(find))
+    }
+}
+
+impl Leaf for Wait {
     fn describe(&self) -> String {
-        format!("A reply{} that ends with {}", among("from", &self.sources), quote(&self.marker))
+        format!("A reply{} that ends with {}", among("from", &self.rule.sources), quote(&self.rule.marker))
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {
-        let is_reply = message.kind == MessageKind::Text && message.is_step() && !message.partial;
-        if !is_reply || !passes(&self.sources, message.source) {
+        let Message { kind, source, role, content, partial, .. } = *message;
+        let is_first = role != Role::System && !replace(&mut self.has_begun, true);
+        let may_stop = role == Role::Agent || role == Role::User && self.rule.sources.is_some();
+        if kind != MessageKind::Text || partial || !may_stop || !passes(&self.rule.sources, source) {
             return None;
         }
-        let found = message.content.get(find_marker(message.content, &self.marker, self.ignore_case)?)?;
-        let reason = format!("{} ended with {}", quote(message.source), quote(&self.marker));
-        Some(Finding::new(Outcome::Completed, &reason).quoting(found.trim()))
+        let found = self.find(content)?;
+        // A task has the source "user", which may also be a person's name, and may end by spelling out the marker.
+        if is_first && role == Role::User && source == "user" && found.start > 0 {
+            return None;
+        }
+        let reason = format!("{} ended with {}", quote(source), quote(&self.rule.marker));
+        Some(Finding::new(Outcome::Completed, &reason).quoting(content.get(found)?.trim()))
     }
 
     fn trim_reply<'a>(&self, reply: &'a str) -> Option<&'a str> {
-        without_marker(reply, &self.marker, self.ignore_case)
+        reply.get(..self.find(reply)?.start)
     }
-}
 
-/// `reply` up to the line or sentence that uses `marker`, if there is one.
-pub(super) fn without_marker<'a>(reply: &'a str, marker: &str, ignore_case: bool) -> Option<&'a str> {
-    reply.get(..find_marker(reply, marker, ignore_case)?.start)
+    fn save(&self) -> Json {
+        Json::Bool(self.has_begun)
+    }
+
+    fn load(&mut self, state: &Json) -> Result<()> {
+        json::read(state).map(|saved: Option<bool>| self.has_begun = saved != Some(false))
+    }
 }

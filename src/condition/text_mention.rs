@@ -2,10 +2,9 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, passes};
-use super::marker::without_marker;
 use super::{Finding, Leaf, Needs, Rule, validate};
 use crate::monitor::Stream;
-use crate::text::{any_value, around, quote};
+use crate::text::{any_value, around, find_marker, quote};
 use crate::{DeltaKind, Message, Outcome, Payload, Result};
 
 /// Stops when a phrase appears anywhere in any message: the task, reasoning, and the values of tool arguments and
@@ -110,7 +109,8 @@ impl Leaf for Search {
             ":" | "." | "!" => after.starts_with(char::is_whitespace),
             next => matches!(next, "\r" | "\n"),
         };
-        without_marker(reply, &self.rule.text, false)
+        find_marker(reply, &self.rule.text, false)
+            .and_then(|found| reply.get(..found.start))
             .or_else(|| at_end().filter(|before| before.ends_with(char::is_whitespace)))
             .or_else(|| at_start().filter(stands_apart).map(|(_, after)| after))
     }

@@ -6,6 +6,11 @@ pub(crate) fn chars(text: &str) -> impl Iterator<Item = char> {
     Chars { text, at: 0 }
 }
 
+/// The same as [`str::contains`] for a string, without a second substring search in the binary.
+pub(super) fn contains(text: &str, part: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
+}
+
 struct Chars<'a> {
     text: &'a str,
     at: usize,

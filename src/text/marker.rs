@@ -5,7 +5,9 @@
 
 use std::ops::Range;
 
-use super::punctuation::{ends_sentence, is_emoji, is_quote, is_unspaced};
+use super::chars::contains;
+use super::lead_in::asks_for_next_line;
+use super::punctuation::{asks, ends_sentence, is_emoji, is_quote, is_unspaced};
 use super::reply::Layout;
 
 /// The most characters of decoration on either side, which keeps the search linear.
@@ -16,11 +18,12 @@ const ABBREVIATIONS: [&str; 14] =
 
 /// The last line or sentence of `text`, with its decoration, if it says `marker` and nothing else.
 pub(crate) fn find_marker(text: &str, marker: &str, ignore_case: bool) -> Option<Range<usize>> {
+    let is_question = marker.contains(asks);
     let marker = marker.trim();
     let bare = marker.trim_end_matches(ends_sentence).trim_end();
     let marker = if bare.is_empty() { marker } else { bare };
 
-    let layout = Layout::of(text);
+    let layout = Layout::of(text, marker);
     let spoken = |part: Range<usize>| Some((part.start, text.get(part)?.trim_end())).filter(|(_, s)| !s.is_empty());
     let mut parts = layout.spoken.into_iter().rev();
     let (offset, reply) = parts.find_map(spoken).filter(|_| !marker.is_empty())?;
@@ -30,8 +33,14 @@ pub(crate) fn find_marker(text: &str, marker: &str, ignore_case: bool) -> Option
     let start = [reply.len()].into_iter().chain(closing.map(|(at, _)| at)).find_map(|end| {
         let (head, after) = reply.split_at_checked(end)?;
         let before = strip_marker(head, marker, ignore_case)?;
-        sentence_start(before, after).filter(|_| offset + before.len() >= layout.code_end)
+        let start = sentence_start(before, after).filter(|_| offset + before.len() >= layout.code_end)?;
+        let is_asked = !is_question && after.contains(asks);
+        let is_struck_out = contains(after, "~~") && contains(before.rsplit('\n').next()?, "~~");
+        (!is_asked && !is_struck_out).then_some(start)
     })?;
+    if asks_for_next_line(reply.get(..start)?) {
+        return None;
+    }
 
     // A thought in mid-sentence does not start a new one.
     let starts_part = !reply.get(..start)?.contains(|c: char| c == '\n' || !c.is_whitespace());

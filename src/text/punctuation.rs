@@ -15,6 +15,11 @@ pub(super) fn ends_sentence(c: char) -> bool {
         | 0xFE12 | 0xFE15 | 0xFE16 | 0xFE52 | 0xFE56 | 0xFE57 | 0xFF01 | 0xFF0E | 0xFF1F | 0xFF61)
 }
 
+/// A question mark: Latin, Greek, Armenian, Arabic, Ethiopic, doubled, full-width or an emoji.
+pub(super) fn asks(c: char) -> bool {
+    matches!(c, '?' | '\u{37E}' | '՞' | '\u{61F}' | '፧' | '‽' | '⁇'..='⁉' | '﹖' | '？' | '❓' | '❔')
+}
+
 /// A quotation mark that opens, closes or does both.
 pub(super) fn is_quote(c: char) -> bool {
     matches!(c, '"' | '\'' | '«' | '»' | '‘'..='‟' | '‹' | '›' | '〈'..='】' | '〝'..='〟' | '﹁'..='﹄' | '＂' | '＇' | '｢' | '｣')

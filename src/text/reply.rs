@@ -1,36 +1,53 @@
-//! Finds the parts of a reply that are not addressed to the reader: `<think>` blocks and code fences.
+//! Finds the parts of a reply that are not addressed to the reader: reasoning, a chat template's tokens and code fences.
 //!
 //! One pass finds both, because each hides the other: a tag in code opens nothing, nor does a fence in a thought.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::template::{REASONING_TAGS, is_mentioned, opener_length, starts_with_tag, without_end_tokens};
+
 /// Where a reply speaks.
 pub(super) struct Layout {
-    /// The stretches outside `<think>` blocks, in order.
+    /// The stretches outside reasoning and the template's tokens, in order.
     pub spoken: Vec<Range<usize>>,
     /// Where the last code fence ends: 0 if there is none, and the end of the text if it is never closed.
     pub code_end: usize,
 }
 
 impl Layout {
-    pub fn of(text: &str) -> Self {
+    /// An end-of-turn token that is part of `keep` counts as spoken.
+    pub fn of(text: &str, keep: &str) -> Self {
+        let text = without_end_tokens(text, keep);
         let bytes = text.as_bytes();
+        let blank = text.len() - text.trim_start().len();
+        let after_opener = |at: usize| at + opener_length(text.get(at..).unwrap_or_default());
         let mut layout = Self { spoken: Vec::new(), code_end: 0 };
-        let (mut start, mut at) = (0, 0);
-        while let Some(found) = memchr::memchr3(b'<', b'`', b'~', bytes.get(at..).unwrap_or_default()) {
-            at += found;
+        let (mut start, mut has_mention) = (after_opener(0), false);
+        let (mut marks, mut at) = (Marks::new(bytes), start);
+        while let Some(found) = marks.next_from(at) {
+            at = found;
             let (before, rest) = (bytes.get(start..at).unwrap_or_default(), bytes.get(at..).unwrap_or_default());
-            if let Some(length) = tag(rest, b"<") {
-                layout.spoken.push(start..at);
-                at += thought_length(rest, length);
+            if let Some((length, closing)) = tag(rest) {
+                let part = |range| text.get(range).unwrap_or_default();
+                if is_mentioned(part(at..at + length), part(blank..at), part(at + length..text.len()))
+                    || has_mention && closing.is_none()
+                {
+                    has_mention = closing.is_some();
+                    at += length;
+                    continue;
+                }
+                if let Some(closing) = closing {
+                    layout.spoken.push(start..at);
+                    at += thought_length(rest, length, closing);
+                } else {
+                    // Some chat templates put the opening tag in the prompt, so all that came before was thought.
+                    layout = Self { spoken: Vec::new(), code_end: 0 };
+                    at += length;
+                }
+                at = after_opener(at);
                 start = at;
-            } else if let Some(length) = tag(rest, b"</") {
-                // Some chat templates put the opening tag in the prompt, so all that came before was thought.
-                layout = Self { spoken: Vec::new(), code_end: 0 };
-                at += length;
-                start = at;
-            } else if rest.starts_with(b"<") {
+            } else if !rest.starts_with(b"`") && !rest.starts_with(b"~") {
                 at += 1;
             } else if opens_fence(before, rest) {
                 at += fence_length(rest);
@@ -44,24 +61,62 @@ impl Layout {
     }
 }
 
-/// `text` without its `<think>` blocks, closed or not.
+/// `text` without its reasoning, closed or not, and without the tokens that a chat template puts around an answer.
 pub(crate) fn without_thinking(text: &str) -> Cow<'_, str> {
-    let spoken = Layout::of(text).spoken;
+    let spoken = Layout::of(text, "").spoken;
     let mut parts = spoken.into_iter().filter_map(|part| text.get(part)).filter(|part| !part.is_empty());
     let first = Cow::Borrowed(parts.next().unwrap_or_default());
     parts.fold(first, |joined, part| Cow::Owned(joined.into_owned() + part))
 }
 
-/// The length of the thinking tag at the start of `rest`, if it begins with `opening`.
-fn tag(rest: &[u8], opening: &[u8]) -> Option<usize> {
-    let name = rest.strip_prefix(opening)?;
-    let is_next = |tag: &&[u8]| name.get(..tag.len()).is_some_and(|name| name.eq_ignore_ascii_case(tag));
-    [b"think>".as_slice(), b"thinking>"].into_iter().find(is_next).map(|tag| opening.len() + tag.len())
+/// Finds the bytes that may start a tag or code. The fast search takes three bytes at most, so there are two of them.
+struct Marks<'a> {
+    bytes: &'a [u8],
+    /// Where each search last found something, or the length of the text.
+    found: [Option<usize>; 2],
 }
 
-fn thought_length(rest: &[u8], opening: usize) -> usize {
-    let closing = |at| Some(at + tag(rest.get(at..)?, b"</")?);
-    (opening..rest.len()).find_map(closing).unwrap_or(rest.len())
+impl<'a> Marks<'a> {
+    /// The last is the first byte of `◁`.
+    const SETS: [[u8; 3]; 2] = [*b"<`~", *b"[[\xE2"];
+
+    fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, found: [None; 2] }
+    }
+
+    fn next_from(&mut self, at: usize) -> Option<usize> {
+        let rest = self.bytes.get(at..)?;
+        for (found, [a, b, c]) in self.found.iter_mut().zip(Self::SETS) {
+            if *found < Some(at) {
+                *found = Some(at + memchr::memchr3(a, b, c, rest).unwrap_or(rest.len()));
+            }
+        }
+        let [one, other] = self.found;
+        one.min(other).filter(|found| *found < self.bytes.len())
+    }
+}
+
+/// The length of the reasoning tag at the start of `rest` and, if it opens a thought, the tag that closes it.
+fn tag(rest: &[u8]) -> Option<(usize, Option<&'static str>)> {
+    REASONING_TAGS.iter().find_map(|&(opening, closing)| {
+        let opens = starts_with_tag(rest, opening).then_some((opening.len(), Some(closing)));
+        opens.or(starts_with_tag(rest, closing).then_some((closing.len(), None)))
+    })
+}
+
+fn thought_length(rest: &[u8], opening: usize, closing: &str) -> usize {
+    // Models mix up `</think>` and `</thinking>`.
+    let closings = if closing.starts_with("</think") { ["</think>", "</thinking>"] } else { [closing; 2] };
+    let mut marks = Marks::new(rest);
+    let mut at = opening;
+    while let Some(found) = marks.next_from(at) {
+        let here = rest.get(found..).unwrap_or_default();
+        if let Some(closing) = closings.iter().find(|closing| starts_with_tag(here, closing)) {
+            return found + closing.len();
+        }
+        at = found + 1;
+    }
+    rest.len()
 }
 
 /// How many times the first byte repeats.
@@ -133,6 +188,59 @@ mod tests {
         ];
         for (text, spoken) in rows {
             assert_eq!(without_thinking(text), spoken);
+        }
+    }
+
+    #[test]
+    fn every_familys_reasoning_is_cut_out() {
+        for (opening, closing) in REASONING_TAGS {
+            assert_eq!(without_thinking(&format!("{opening}\nIs it [41]?\n{closing}42")), "42");
+            assert_eq!(without_thinking(&format!("{opening}Is it 41?")), "");
+        }
+    }
+
+    #[test]
+    fn a_templates_tokens_are_cut_out() {
+        let rows = [
+            "42<|im_end|>",
+            "42<|im_end|>\n<|endoftext|>\n",
+            "42<|eot_id|>",
+            "42<|end|>",
+            "42<end_of_turn><eos>",
+            "42<turn|>",
+            "42</s>",
+            "42<｜end▁of▁sentence｜>",
+            "opened in the prompt\n<channel|>42",
+            "<|START_THINKING|>Hm<|END_THINKING|><|START_RESPONSE|>42<|END_RESPONSE|><|END_OF_TURN_TOKEN|>",
+            "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>final<|message|>42<|return|>",
+            "<|channel|>final<|message|>42",
+        ];
+        for text in rows {
+            assert_eq!(without_thinking(text), "42", "{text}");
+        }
+    }
+
+    #[test]
+    fn markup_that_is_talked_about_stays() {
+        let rows = [
+            "Models use <think> and </think> tags",
+            "Models use <think> and </think>\nto reason.",
+            "<think> and </think> enclose it.",
+            "It writes <think>its reasoning</think> first.",
+            "The tags are \"<think>\" and \"</think>\".",
+            "Mistral has [THINK], then [/THINK].",
+            "模型使用<think>和</think>标签",
+            "It ends at </think>",
+            "[think](https://example.com) is a link",
+            "<case>\n<reasoning>It holds.</reasoning>\n</case>",
+            "A turn ends with <|im_end|>",
+            "A turn ends with `<|im_end|>`",
+            "Phi puts <|end|> last, as in a<|end|>b.",
+            "It costs <s>5</s>",
+            "a <| b |>",
+        ];
+        for text in rows {
+            assert_eq!(without_thinking(text), text);
         }
     }
 }

@@ -10,6 +10,7 @@ pub mod monitor;
 pub mod policy;
 pub mod runtime;
 mod snapshot_bytes;
+pub mod text;
 pub mod timer;
 pub mod turns;
 pub mod value;

@@ -1,4 +1,4 @@
-//! The futures of `src/wasm` and the engine's properties, in a real browser: `npm test -- wasm`.
+//! The binding in `src/wasm` and the engine's properties, in a real browser: `npm test -- wasm`.
 #![cfg(target_arch = "wasm32")]
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
@@ -7,6 +7,7 @@ mod properties;
 mod runtime;
 #[path = "../engine/script.rs"]
 mod script;
+mod text;
 mod timer;
 
 wasm_bindgen_test::wasm_bindgen_test_configure!(run_in_browser);

@@ -1,71 +1,97 @@
-/** Tells `<think>…</think>` from visible text, with the same result however the text is cut into deltas. */
+/** Tells reasoning in tags from visible text, with the same result however the text is cut into deltas. */
 
-const OPEN = "<think>";
-const CLOSE = "</think>";
+import { isTagMentioned, reasoningTags, TAG_LOOKAHEAD } from "../engine/text.js";
+
+/** No tag is longer than this. */
+const LONGEST_TAG = 40;
 
 export type Piece = { kind: "text" | "reasoning"; text: string };
 
 export class ThinkSplitter {
+  /** In lower case. An opening tag has an even index, and its closing tag comes next. */
+  readonly #tags = reasoningTags().map((tag) => tag.toLowerCase());
   #text = "";
+  /** The last few characters of the text, or nothing while it is blank. */
+  #tail = "";
   #reasoning = "";
   /** The block that is open now. */
-  #block: string | undefined;
-  /** The end of the input, while it might be the start of a tag. */
-  #held = "";
-  #sawTag = false;
+  #block: { opening: string; closing: string; text: string } | undefined;
+  /** The end of the input, while more is needed to tell whether a tag is used there. */
+  #pending = "";
+  #sawBlock = false;
   /** After an odd number of backticks a tag is being quoted, not used. */
   #inCode = false;
-  #atLineStart = true;
 
   push(text: string): Piece[] {
-    const input = this.#held + text;
-    const tail = input.slice(Math.max(input.lastIndexOf("<"), 0));
-    this.#held = [OPEN, CLOSE].some((tag) => tag !== tail && tag.startsWith(tail)) ? tail : "";
-    const parts = input.slice(0, input.length - this.#held.length).split(/(<\/?think>)/);
-    return parts.flatMap((part) => (this.#takeTag(part) ? [] : this.#add(part)));
+    return this.#split(this.#pending + text, false);
   }
 
-  /** Releases what was held back. */
+  /** Releases what was kept back. */
   flush(): Piece[] {
-    const held = this.#held;
-    this.#held = "";
-    return this.#add(held);
+    return this.#split(this.#pending, true);
   }
 
   /** A tag in mid-text that a whole response never closes was only mentioned, so what follows it is text after all. */
   result(partial: boolean): { text: string; reasoning: string } {
-    const mentioned = this.#block !== undefined && this.#text !== "" && !partial;
-    if (mentioned) return { text: this.#text + OPEN + this.#block, reasoning: this.#reasoning };
-    return { text: this.#text, reasoning: this.#reasoning + (this.#block ?? "") };
+    const { opening, text = "" } = this.#block ?? {};
+    if (opening && this.#text && !partial) return { text: this.#text + opening + text, reasoning: this.#reasoning };
+    return { text: this.#text, reasoning: this.#reasoning + text };
   }
 
-  #takeTag(part: string): boolean {
-    if (this.#block !== undefined) {
-      if (part !== CLOSE) return false;
-      this.#reasoning += this.#block;
+  #split(input: string, isLast: boolean): Piece[] {
+    const pieces: Piece[] = [];
+    let [start, end] = [0, input.length];
+    for (const { index } of input.matchAll(/[<[◁]/g)) {
+      if (index < start) continue;
+      const ahead = input.slice(index, index + LONGEST_TAG).toLowerCase();
+      const tag = this.#tags.find((tag) => ahead.startsWith(tag) || (!isLast && tag.startsWith(ahead)));
+      if (!tag) continue;
+      const next = index + tag.length;
+      this.#add(input.slice(start, index), pieces);
+      start = index;
+      if (!isLast && input.length < next + (this.#block ? 0 : TAG_LOOKAHEAD)) {
+        end = index;
+        break;
+      }
+      if (this.#takeTag(tag, input.slice(index, next), input.slice(next, next + TAG_LOOKAHEAD))) start = next;
+    }
+    this.#add(input.slice(start, end), pieces);
+    this.#pending = input.slice(end);
+    return pieces;
+  }
+
+  /** Opens or closes a block, and returns false if the tag does neither. */
+  #takeTag(tag: string, written: string, after: string): boolean {
+    const index = this.#tags.indexOf(tag);
+    if (this.#block) {
+      // Models mix up `</think>` and `</thinking>`.
+      if (tag.replace("ing>", ">") !== this.#block.closing.replace("ing>", ">")) return false;
+      this.#reasoning += this.#block.text;
       this.#block = undefined;
-    } else if (part === OPEN && !this.#inCode) {
-      this.#block = "";
-      if (!this.#sawTag && !this.#text.trim()) this.#text = "";
-    } else if (part === CLOSE && !this.#inCode && !this.#sawTag && this.#atLineStart) {
+    } else if (this.#inCode || isTagMentioned(written, this.#tail, after)) {
+      return false;
+    } else if (index % 2 === 0) {
+      this.#block = { opening: written, closing: this.#tags[index + 1] as string, text: "" };
+      if (!this.#tail) this.#text = "";
+    } else if (!this.#sawBlock && (!this.#tail || this.#tail.endsWith("\n"))) {
       // Some chat templates put the opening tag in the prompt.
       this.#reasoning = this.#text;
-      this.#text = "";
+      this.#text = this.#tail = "";
     } else return false;
-    this.#sawTag = true;
+    this.#sawBlock = true;
     return true;
   }
 
-  #add(part: string): Piece[] {
-    if (this.#block !== undefined) {
-      this.#block += part;
-      return part ? [{ kind: "reasoning", text: part }] : [];
+  #add(part: string, pieces: Piece[]): void {
+    const text = !this.#block && this.#sawBlock && !this.#text ? part.trimStart() : part;
+    if (!text) return;
+    pieces.push({ kind: this.#block ? "reasoning" : "text", text });
+    if (this.#block) {
+      this.#block.text += text;
+      return;
     }
-    const text = this.#sawTag && !this.#text ? part.trimStart() : part;
-    if (!text) return [];
     this.#text += text;
-    this.#atLineStart = text.endsWith("\n");
+    this.#tail = (this.#tail ? this.#tail + text : text.trimStart()).slice(-4);
     if (text.split("`").length % 2 === 0) this.#inCode = !this.#inCode;
-    return [{ kind: "text", text }];
   }
 }

@@ -6,7 +6,17 @@ fn a_marker_that_is_used_is_found_with_its_decoration() {
     let rows = [
         ("DONE", "", "DONE"),
         ("DONE", "It is 42.\r\n\r\n", "DONE"),
-        ("DONE", "Reply with:\n", "DONE"),
+        ("DONE", "Final answer:\n", "DONE"),
+        ("DONE", "**Reply:**\n\n", "DONE"),
+        ("DONE", "Ask me if you need more. My verdict is:\n", "DONE"),
+        ("DONE", "All tests pass, so I can now say:\n", "DONE"),
+        ("DONE", "You asked me to reply with:\nA number.\n", "DONE"),
+        ("DONE", "Is it right? ", "DONE"),
+        ("DONE", "It is ~~41~~ 42. ", "DONE"),
+        ("DONE", "", "DONE~~"),
+        ("DONE", "[THINK]Hm.[/THINK]", "DONE"),
+        ("DONE", "<|channel>thought\nHm.<channel|>", "DONE"),
+        ("<|end|>", "Fine. ", "<|end|>"),
         ("ALL_SET", "Fine\n", "**ALL_SET**"),
         ("ALL_SET", "Fine\n", "`ALL_SET`"),
         ("ALL_SET", "Fine\n", "```ALL_SET```"),
@@ -25,7 +35,7 @@ fn a_marker_that_is_used_is_found_with_its_decoration() {
         ("DONE", "", "- [x] DONE"),
         ("DONE", "Fine\n", "✅ DONE 🎉👍🏽"),
         ("DONE", "Fine\n", "DONE\n---"),
-        ("DONE", "", "DONE?"),
+        ("Anything else?", "", "Anything else?"),
         ("DONE", "```\ncode\n```\n", "DONE"),
         ("DONE", "~~~\n```\n~~~\n", "DONE"),
         ("DONE", "```js\nrun()```\n", "DONE"),
@@ -51,7 +61,7 @@ fn a_marker_that_is_used_is_found_with_its_decoration() {
         ("ተጠናቀቀ", "ጥሩ ነው። ", "ተጠናቀቀ።"),
     ];
     for (marker, answer, found) in rows {
-        for after in ["", " \r\n\n", "\n<think>Was that right?"] {
+        for after in ["", " \r\n\n", "\n<think>Was that right?", "<|im_end|>", "\n<end_of_turn>\n", " </s>"] {
             let text = format!("{answer}{found}{after}");
             assert_eq!(find_marker(&text, marker, false).and_then(|range| text.get(range)), Some(found), "{text:?}");
         }
@@ -71,6 +81,20 @@ fn a_marker_that_is_mentioned_is_not() {
         "DONE is what I will say.",
         "DONE\nBut there is more.",
         "DONE:",
+        "DONE?",
+        "Fine. **DONE**?!",
+        "好。DONE？",
+        "~~DONE~~",
+        "~~Fine. **DONE**~~",
+        "Reply with:\nDONE",
+        "Fix it and **reply with**\n\n`DONE`",
+        "Looks close. When the tests pass, I will write:\n- DONE",
+        "I can't say:\nDONE",
+        "Répondez par :\nDONE",
+        "完成后请回复：\nDONE",
+        "[THINK]\nDONE",
+        "DONE\n<|END_THINKING|>",
+        "Not DONE<|im_end|>",
         "Status: DONE",
         "If so, reply with \"DONE\".",
         "If so, reply \"Thanks. DONE\".",

@@ -59,11 +59,12 @@ pub fn marker(input: &[u8]) {
         let excerpt = stop(&text).and_then(|stop| stop.causes[0].excerpt.clone());
         assert!(excerpt.is_none_or(|excerpt| text.contains(&excerpt)));
         let answer = Condition::from(rule.clone()).start(0.0).unwrap().answer_in(&text);
-        assert!(text.contains('<') || answer.is_none_or(|answer| text.contains(&answer)));
+        assert!(text.contains(['<', '[', '◁']) || answer.is_none_or(|answer| text.contains(&answer)));
 
-        assert!(text.contains("</") || stop(&format!("<think>{text}")).is_none(), "found in a thought");
-        let used = format!("{text}\n{phrase}");
-        assert!(used.contains(['<', '`', '~']) || stop(&used).is_some(), "missed on the last line");
+        let is_mention = text.starts_with(" tag") || text.starts_with(" and ");
+        assert!(is_mention || text.contains("</") || stop(&format!("<think>{text}")).is_none(), "found in a thought");
+        let used = format!("{text}\nFine.\n{phrase}");
+        assert!(used.contains(['<', '[', '◁', '`', '~']) || stop(&used).is_some(), "missed on the last line");
     }
 }
 
