@@ -61,13 +61,21 @@ impl Component {
     /// The component's `config` under our keys.
     pub fn options<'a>(&self, config: Option<&'a Json>) -> Cow<'a, Json> {
         let ours = |key: &'a str| self.keys.iter().find(|(theirs, _)| *theirs == key).map_or(key, |(_, ours)| ours);
-        match config {
-            None => Cow::Owned(Json::Object(Vec::new())),
-            Some(Json::Object(entries)) if !self.keys.is_empty() => {
-                Cow::Owned(Json::Object(entries.iter().map(|(key, value)| (ours(key).into(), value.clone())).collect()))
+        let mut options: Vec<_> = match config {
+            None => Vec::new(),
+            Some(config) if matches!(self.kind, Type::Or | Type::And) => return Cow::Borrowed(config),
+            Some(Json::Object(entries)) => {
+                entries.iter().map(|(key, value)| (ours(key).into(), value.clone())).collect()
             }
-            Some(config) => Cow::Borrowed(config),
+            Some(config) => return Cow::Borrowed(config),
+        };
+        // AutoGen stops at a tool's error too, and at any text message.
+        match self.kind {
+            Type::FunctionCall => options.push(("requireSuccess".into(), Json::Bool(false))),
+            Type::TextMessage => options.push(("requireAnswer".into(), Json::Bool(false))),
+            _ => {}
         }
+        Cow::Owned(Json::Object(options))
     }
 
     /// An error about one of our keys, as one about theirs.

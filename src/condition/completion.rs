@@ -6,7 +6,7 @@ use crate::text::quote;
 use crate::{Error, Json, Message, MessageKind, Outcome, Result, json};
 
 /// Stops when completion is declared, or at once when failure is. A signal that names a next agent passes the work
-/// on, and does not count.
+/// on, and does not count, though such a failure withdraws the agent's earlier success.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Completion {
@@ -23,7 +23,7 @@ impl Rule for Completion {
 
     fn arm(&self) -> Box<dyn Leaf> {
         let agents = self.agents.clone().unwrap_or_default();
-        Box::new(Roll { declared: vec![false; agents.len()], agents })
+        Box::new(Roll { declared: vec![false; agents.len()], agents, deciding: None })
     }
 }
 
@@ -31,6 +31,16 @@ struct Roll {
     /// Empty if anyone's declaration will do.
     agents: Vec<String>,
     declared: Vec<bool>,
+    /// The success that completes the roll. It fires after its batch, since a failure later in the batch overrules it.
+    deciding: Option<Success>,
+}
+
+struct Success {
+    source: String,
+    reason: String,
+    summary: String,
+    /// How many messages have come after it.
+    messages_ago: u64,
 }
 
 impl Roll {
@@ -45,20 +55,37 @@ impl Leaf for Roll {
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {
+        if let Some(success) = &mut self.deciding {
+            success.messages_ago += 1;
+        }
         let signal = message.completion.filter(|_| message.kind == MessageKind::Completion)?;
         let counts = self.agents.is_empty() || self.agents.iter().any(|agent| agent == signal.agent_id);
-        if !counts || signal.next_agent.is_some_and(|next| !next.is_empty()) {
+        let passes_on = signal.next_agent.is_some_and(|next| !next.is_empty());
+        if !counts || signal.success && passes_on {
             return None;
         }
-        let (outcome, what) =
-            if signal.success { (Outcome::Completed, "completion") } else { (Outcome::Failed, "failure") };
         for (agent, declared) in self.agents.iter().zip(&mut self.declared) {
-            *declared |= signal.success && agent == signal.agent_id;
+            if agent == signal.agent_id {
+                *declared = signal.success;
+            }
         }
-        (!signal.success || self.declared.iter().all(|declared| *declared)).then(|| {
-            let reason = format!("{} declared {what}", quote(signal.agent_id));
-            Finding::new(outcome, &reason).quoting(signal.output_summary.unwrap_or_default())
-        })
+        let what = if signal.success { "completion" } else { "failure" };
+        let reason = format!("{} declared {what}", quote(signal.agent_id));
+        let summary = signal.output_summary.unwrap_or_default();
+        if !signal.success {
+            self.deciding = None;
+            return (!passes_on).then(|| Finding::new(Outcome::Failed, &reason).quoting(summary));
+        }
+        if self.deciding.is_none() && self.declared.iter().all(|declared| *declared) {
+            let (source, summary) = (message.source.into(), summary.into());
+            self.deciding = Some(Success { source, reason, summary, messages_ago: 0 });
+        }
+        None
+    }
+
+    fn judge(&self, _: &Ledger) -> Option<Finding> {
+        let Success { source, reason, summary, messages_ago } = self.deciding.as_ref()?;
+        Some(Finding::new(Outcome::Completed, reason).quoting(summary).about(source, *messages_ago))
     }
 
     fn gauges(&self, _: &Ledger) -> Vec<Gauge> {

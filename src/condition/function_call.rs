@@ -7,7 +7,7 @@ use crate::{Json, Message, Outcome, Result, ToolResult, json};
 /// The most calls of one step whose ids are kept.
 const MAX_CALLS: usize = 32;
 
-/// Stops at the result of a call to one tool.
+/// Stops at the successful result of a call to one tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]
@@ -15,9 +15,9 @@ pub struct FunctionCall {
     /// The tool.
     #[cfg_attr(feature = "shapes", schemars(length(min = 1)))]
     pub name: String,
-    /// Go on if the result is an error.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub require_success: bool,
+    /// Go on if the result is an error. Defaults to true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub require_success: Option<bool>,
 }
 
 impl Rule for FunctionCall {
@@ -26,24 +26,29 @@ impl Rule for FunctionCall {
     }
 
     fn arm(&self) -> Box<dyn Leaf> {
-        Box::new(Wait { rule: self.clone(), calls: Vec::new() })
+        Box::new(Wait {
+            name: self.name.clone(),
+            require_success: self.require_success != Some(false),
+            calls: Vec::new(),
+        })
     }
 }
 
 struct Wait {
-    rule: FunctionCall,
+    name: String,
+    require_success: bool,
     /// The ids of the latest step's calls to the tool. In OpenAI's form, only its id says whose a result is.
     calls: Vec<Hash>,
 }
 
 impl Leaf for Wait {
     fn describe(&self) -> String {
-        let FunctionCall { name, require_success } = &self.rule;
+        let Self { name, require_success, .. } = self;
         format!("A {}result from the tool {name}", if *require_success { "successful " } else { "" })
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {
-        let FunctionCall { name, require_success } = &self.rule;
+        let (name, require_success) = (&self.name, self.require_success);
         if !message.new_calls().is_empty() {
             self.calls.clear();
             for call in message.new_calls() {
@@ -57,7 +62,7 @@ impl Leaf for Wait {
             named => named == name,
         };
         let result =
-            message.new_results().iter().find(|result| is_ours(result) && !(*require_success && result.is_error))?;
+            message.new_results().iter().find(|result| is_ours(result) && !(require_success && result.is_error))?;
         let reason = format!("The tool {} was called", quote(name));
         Some(Finding::new(Outcome::Completed, &reason).quoting(result.content.as_str()))
     }

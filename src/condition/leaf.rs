@@ -105,11 +105,13 @@ pub(crate) struct Finding {
     cause: Box<Cause>,
     /// The leaf could not do its job, which stops the run wherever in the policy it is.
     pub is_fault: bool,
+    /// The sender of the message that it is about, if that is not the latest one, and how many have come since.
+    pub earlier: Option<(String, u64)>,
 }
 
 impl Finding {
     pub fn new(outcome: Outcome, reason: &str) -> Self {
-        Self { cause: Box::new(Cause::new(Origin::End, outcome, reason)), is_fault: false }
+        Self { cause: Box::new(Cause::new(Origin::End, outcome, reason)), is_fault: false, earlier: None }
     }
 
     pub fn fault(reason: &str) -> Self {
@@ -125,6 +127,10 @@ impl Finding {
     pub fn quoting(mut self, text: &str) -> Self {
         self.cause.excerpt = Some(excerpt(text).into()).filter(|_| !text.is_empty());
         self
+    }
+
+    pub fn about(self, source: &str, messages_ago: u64) -> Self {
+        Self { earlier: Some((source.into(), messages_ago)), ..self }
     }
 
     pub fn outcome(&self) -> Outcome {

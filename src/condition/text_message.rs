@@ -1,17 +1,23 @@
+use std::mem::replace;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
-use crate::text::quote;
-use crate::{Message, MessageKind, Outcome, Result};
+use crate::text::{quote, without_thinking};
+use crate::{Json, Message, MessageKind, Outcome, Result, Role, json};
 
 /// Stops at a text message. Without a source, a task given as text is one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
+#[serde(rename_all = "camelCase")]
 pub struct TextMessage {
     /// Stop only at this source's text.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "shapes", schemars(length(min = 1)))]
     pub source: Option<String>,
+    /// Go on if the reply was cut short or is only reasoning. Defaults to true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub require_answer: Option<bool>,
 }
 
 impl Rule for TextMessage {
@@ -20,18 +26,41 @@ impl Rule for TextMessage {
     }
 
     fn arm(&self) -> Box<dyn Leaf> {
-        Box::new(self.clone())
+        Box::new(Wait { rule: self.clone(), follows_reasoning: false })
     }
 }
 
-impl Leaf for TextMessage {
+struct Wait {
+    rule: TextMessage,
+    /// The previous message was reasoning. A response that has nothing else ends in a blank text message.
+    follows_reasoning: bool,
+}
+
+impl Leaf for Wait {
     fn describe(&self) -> String {
-        format!("A text message from {}", self.source.as_deref().unwrap_or("anyone"))
+        format!("A text message from {}", self.rule.source.as_deref().unwrap_or("anyone"))
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {
-        let is_wanted = self.source.as_deref().is_none_or(|source| source == message.source);
-        (message.kind == MessageKind::Text && is_wanted)
-            .then(|| Finding::new(Outcome::Completed, &format!("{} sent a text message", quote(message.source))))
+        let Message { kind, source, role, content, partial, .. } = *message;
+        if self.rule.source.as_deref().is_some_and(|wanted| wanted != source) {
+            return None;
+        }
+        let follows_reasoning = replace(&mut self.follows_reasoning, kind == MessageKind::Reasoning);
+        let is_only_reasoning = || {
+            let has_reasoned = follows_reasoning || !content.trim().is_empty();
+            role == Role::Agent && has_reasoned && without_thinking(content).trim().is_empty()
+        };
+        let counts = || self.rule.require_answer == Some(false) || !(partial || is_only_reasoning());
+        (kind == MessageKind::Text && counts())
+            .then(|| Finding::new(Outcome::Completed, &format!("{} sent a text message", quote(source))))
+    }
+
+    fn save(&self) -> Json {
+        Json::Bool(self.follows_reasoning)
+    }
+
+    fn load(&mut self, state: &Json) -> Result<()> {
+        json::read(state).map(|saved: Option<bool>| self.follows_reasoning = saved == Some(true))
     }
 }

@@ -13,6 +13,8 @@ const VERSION: u64 = 1;
 
 /// The options that may change between a snapshot and its resumption.
 const LIMITS: &[&str] = &["max", "seconds", "maxTotalTokens", "maxInputTokens", "maxOutputTokens", "repeats", "allow"];
+/// Options that meant false when left out in 0.1.0, and now mean true. One that is left out matches either value.
+const NEW_DEFAULTS: &[&str] = &["requireSuccess", "requireAnswer"];
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
@@ -183,6 +185,7 @@ fn compare(ours: &Condition, saved: &Json, relimited: &mut Vec<bool>) -> Result<
     for key in ours.keys().chain(saved.keys()) {
         match ours.get(key).zip(saved.get(key)) {
             Some((ours, saved)) if ours.is_same(saved) => {}
+            None if NEW_DEFAULTS.contains(&key) => {}
             _ if LIMITS.contains(&key) => has_new_limit = true,
             _ => return differs(key),
         }

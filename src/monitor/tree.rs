@@ -165,15 +165,17 @@ impl Tree {
 
     /// Fires a leaf, if it is live. Its neighbours stay live until [`Tree::settle`], so that a batch is judged whole.
     #[inline(never)]
-    pub fn fire(&mut self, index: usize, finding: Finding, evidence: Evidence<'_>) {
+    pub fn fire(&mut self, index: usize, mut finding: Finding, evidence: Evidence<'_>) {
         let ends_the_work = matches!(finding.outcome(), Outcome::Completed | Outcome::Failed | Outcome::Handoff);
         let counts = !(self.wrapping_up && ends_the_work);
         let Some(slot) = self.slots.get_mut(index).filter(|slot| slot.is_live && counts) else { return };
         slot.is_fault = finding.is_fault;
         slot.is_live = false;
+        let earlier = finding.earlier.take();
+        let (source, ago) = earlier.as_ref().map_or((evidence.source, 0), |(source, ago)| (Some(source), *ago));
         slot.cause = Some(Cause {
-            source: evidence.source.map(|source| source.chars().take(MAX_SOURCE).collect()),
-            message_index: evidence.message_index,
+            source: source.map(|source| source.chars().take(MAX_SOURCE).collect()),
+            message_index: evidence.message_index.map(|index| index.saturating_sub(ago)),
             ..slot.cause_of(finding)
         });
         self.changed = true;

@@ -28,13 +28,18 @@ impl Monitor {
     /// What `reply` offers as the run's answer: its text less any thinking and the policy's stop phrase. Nothing, if
     /// that leaves only a blank, thanks or a farewell.
     pub fn answer_in(&self, reply: &str) -> Option<String> {
+        Some(self.words_in(reply)).filter(|answer| !is_small_talk(answer))
+    }
+
+    /// The text of `reply` less any thinking and the policy's stop phrase, even if it is small talk.
+    pub fn words_in(&self, reply: &str) -> String {
         let visible = without_thinking(reply);
         let mut answer = visible.trim();
         for _ in 0..MAX_STOP_PHRASES {
             let Some(less) = self.tree.slots.iter().find_map(|slot| slot.leaf.trim_reply(answer)) else { break };
             answer = less.trim();
         }
-        (!is_small_talk(answer)).then(|| answer.into())
+        answer.into()
     }
 
     /// Fires the limits that a final answer, just checked, was the last call for.

@@ -177,6 +177,11 @@ impl MonitorHandle {
         self.0.answer_in(reply)
     }
 
+    #[wasm_bindgen(js_name = wordsIn)]
+    pub fn words_in(&self, reply: &str) -> String {
+        self.0.words_in(reply)
+    }
+
     #[wasm_bindgen(js_name = becomeChild)]
     pub fn become_child(&mut self) {
         self.0.become_child();

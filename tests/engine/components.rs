@@ -22,14 +22,18 @@ fn every_component_is_read() {
                 with(max("maxMessages", 3), json!({ "includeAgentEvent": true })),
             ),
             ("TextMentionTermination", json!({ "text": "x" }), mention("x")),
-            ("TextMessageTermination", json!({ "source": null }), leaf("textMessage")),
+            (
+                "TextMessageTermination",
+                json!({ "source": null }),
+                with(leaf("textMessage"), json!({ "requireAnswer": false })),
+            ),
             ("TimeoutTermination", json!({ "timeout_seconds": 1.5 }), timeout(1.5)),
             ("HandoffTermination", json!({ "target": "user" }), handoff_to("user")),
             ("SourceMatchTermination", json!({ "sources": ["a"] }), json!({ "type": "sourceMatch", "sources": ["a"] })),
             (
                 "FunctionCallTermination",
                 json!({ "function_name": "t" }),
-                json!({ "type": "functionCall", "name": "t" }),
+                json!({ "type": "functionCall", "name": "t", "requireSuccess": false }),
             ),
             (
                 "TokenUsageTermination",

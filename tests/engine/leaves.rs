@@ -49,7 +49,7 @@ fn kinds_and_sources() {
 #[test]
 fn function_call() {
     let any = || json!({ "type": "functionCall", "name": "end" });
-    let good = || with(any(), json!({ "requireSuccess": true }));
+    let lenient = || with(any(), json!({ "requireSuccess": false }));
     let nameless = |tool| {
         let mut event = answer(&[tool]);
         event[1][0]["results"][0]["name"] = json!("");
@@ -68,14 +68,15 @@ fn function_call() {
             vec![call(&["end"]), answer(&["t"]), answer(&["t", "end"])],
             "3: completed by functionCall",
         ),
-        ("at an error", any(), vec![answer(&["end!"])], "1: completed by functionCall"),
-        ("at a success only", good(), vec![answer(&["end!", "t"]), answer(&["end"])], "2: completed by functionCall"),
+        ("at an error, if asked to", lenient(), vec![answer(&["end!"])], "1: completed by functionCall"),
+        ("at a success only", any(), vec![answer(&["end!", "t"]), answer(&["end"])], "2: completed by functionCall"),
     ]);
 }
 
 #[test]
 fn markers() {
     let done = || marker("DONE");
+    let from = |source| with(done(), json!({ "sources": [source] }));
     let loose = with(done(), json!({ "ignoreCase": true, "sources": ["b"] }));
     assert_verdicts(&[
         (
@@ -87,6 +88,20 @@ fn markers() {
         ("mentioned", done(), vec![say("a", "Not DONE"), say("a", "done")], GOES_ON),
         ("outside a reply", done(), vec![send("reasoning", "DONE"), send("tool-call", "DONE")], GOES_ON),
         ("in a reply that was cut", done(), vec![with(say("a", "DONE"), json!({ "partial": true }))], GOES_ON),
+        (
+            "by a person who is named",
+            from("user"),
+            vec![say("a", "Ok?"), say("user", "Yes. DONE")],
+            "2: completed by marker",
+        ),
+        ("by one who is not", done(), vec![say("a", "Ok?"), say("user", "DONE")], GOES_ON),
+        ("in the task, under that name", from("user"), vec![just("reload"), say("user", "Add them.\nDONE")], GOES_ON),
+        (
+            "decomposed",
+            marker("TERMIN\u{C9}"),
+            vec![say("a", "TERMINE"), say("a", "TERMINE\u{301}")],
+            "2: completed by marker",
+        ),
         ("with options", loose, vec![say("a", "DONE"), say("b", "Done")], "2: completed by marker"),
     ]);
 }
@@ -105,6 +120,8 @@ fn completion() {
         ("passed to nobody", any(), vec![declare("a", json!({ "nextAgent": "" }))], "1: completed by completion"),
         ("on another kind of message", any(), vec![with(done("a"), json!({ "type": "text" }))], GOES_ON),
         ("all of a list", both(), vec![done("a"), done("a"), done("c"), done("b")], "4: completed by completion"),
+        ("withdrawn", both(), vec![done("a"), passed(false), done("b"), done("a")], "4: completed by completion"),
+        ("not withdrawn by a success", both(), vec![done("a"), passed(true), done("b")], "3: completed by completion"),
         ("one failure in a list", both(), vec![failed("c"), failed("b")], "2: failed by completion"),
     ]);
 }

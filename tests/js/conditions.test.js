@@ -279,3 +279,29 @@ describe("FunctionalTermination", () => {
     assert.deepEqual([timed.usage.inputTokens, await time.pending()], [1, 0]);
   });
 });
+
+test("a message with no type is what its fields make it", () => {
+  const calls = [{ id: "1", name: "t", arguments: {} }];
+  const results = [{ id: "1", name: "t", content: "ok" }];
+  const monitor = new haltwise.MaxToolCallTermination(1).or(new haltwise.TextMessageTermination()).start();
+  assert.equal(monitor.check({ source: "a", calls }), null);
+  assert.equal(verdict(monitor.check({ source: "a", results })), "limit by maxToolCalls");
+  const text = () => new haltwise.TextMessageTermination();
+  assert.equal(verdict(text().check({ source: "a", content: "Hi", calls: [] })), "completed by textMessage");
+  assert.throws(() => text().check({ source: "a", calls, results }), { code: "invalid_message", path: "message.type" });
+});
+
+test("an argument too many is refused", () => {
+  const rows = [
+    ["Handoff", "user", "billing"],
+    ["MaxStep", 3, { sources: ["a"] }],
+    ["Marker", "DONE", {}, "FINISHED"],
+    ["StopMessage", "a"],
+    ["External", true],
+  ];
+  for (const [name, ...args] of rows) {
+    const Condition = { ...haltwise }[`${name}Termination`];
+    assert.throws(() => new Condition(...args), { code: "invalid_policy", message: /Too many arguments/ });
+    assert.ok(new Condition(...args.with(-1, undefined)));
+  }
+});

@@ -18,9 +18,11 @@ export abstract class TerminationCondition {
   #own: Run | undefined;
 
   /** @internal */
-  protected constructor(tree: Tree) {
+  protected constructor(tree: Tree, extra: readonly unknown[] = []) {
     if (!tree?.json)
       throw new HaltwiseError("invalid_policy", "A condition of your own is a FunctionalTermination, not a subclass");
+    if (extra.some((argument) => argument !== undefined))
+      throw new HaltwiseError("invalid_policy", `Too many arguments for a ${tree.json.type} condition`);
     this[TREE] = tree;
   }
 
@@ -110,9 +112,9 @@ class Combined extends TerminationCondition {
 export class ExternalTermination extends TerminationCondition {
   readonly #switch: Switch;
 
-  constructor() {
+  constructor(...extra: []) {
     const created = new Switch();
-    super(leaf("external", {}, {}, created));
+    super(leaf("external", {}, {}, created), extra);
     this.#switch = created;
   }
 

@@ -14,8 +14,9 @@ export class MaxMessageTermination extends TerminationCondition {
       /** Also count events inside a turn, such as tool calls and their results. */
       includeAgentEvent?: boolean;
     },
+    ...extra: []
   ) {
-    super(leaf("maxMessages", { max }, options));
+    super(leaf("maxMessages", { max }, options), extra);
   }
 }
 
@@ -32,59 +33,66 @@ export class TextMentionTermination extends TerminationCondition {
       /** Also match across the deltas of a response's visible text, and cut it there. */
       interrupt?: boolean;
     },
+    ...extra: []
   ) {
-    super(leaf("textMention", { text }, options));
+    super(leaf("textMention", { text }, options), extra);
   }
 }
 
 /** Stops at a text message. Without a `source`, a task given as text is one. Outcome: `completed`. */
 export class TextMessageTermination extends TerminationCondition {
-  constructor(options?: {
-    /** Stop only at this source's text. */
-    source?: string;
-  }) {
-    super(leaf("textMessage", {}, options));
+  constructor(
+    options?: {
+      /** Stop only at this source's text. */
+      source?: string;
+      /** Go on if the reply was cut short or is only reasoning. Defaults to true. */
+      requireAnswer?: boolean;
+    },
+    ...extra: []
+  ) {
+    super(leaf("textMessage", {}, options), extra);
   }
 }
 
 /** Interrupts the run after `seconds`, counted from its start and not from construction. Outcome: `limit`. */
 export class TimeoutTermination extends TerminationCondition {
-  constructor(seconds: number) {
-    super(leaf("timeout", { seconds }));
+  constructor(seconds: number, ...extra: []) {
+    super(leaf("timeout", { seconds }), extra);
   }
 }
 
 /** Stops at a message of type `stop`. Outcome: `completed`. */
 export class StopMessageTermination extends TerminationCondition {
-  constructor() {
-    super(leaf("stopMessage", {}));
+  constructor(...extra: []) {
+    super(leaf("stopMessage", {}), extra);
   }
 }
 
 /** Stops when the conversation is handed to `target`. Outcome: `handoff`. */
 export class HandoffTermination extends TerminationCondition {
-  constructor(target: string) {
-    super(leaf("handoff", { target }));
+  constructor(target: string, ...extra: []) {
+    super(leaf("handoff", { target }), extra);
   }
 }
 
 /** Stops at any message or event from one of `sources`. Outcome: `completed`. */
 export class SourceMatchTermination extends TerminationCondition {
-  constructor(sources: string[]) {
-    super(leaf("sourceMatch", { sources }));
+  constructor(sources: string[], ...extra: []) {
+    super(leaf("sourceMatch", { sources }), extra);
   }
 }
 
-/** Stops at the result of a call to the tool `name`. Outcome: `completed`. */
+/** Stops at the successful result of a call to the tool `name`. Outcome: `completed`. */
 export class FunctionCallTermination extends TerminationCondition {
   constructor(
     name: string,
     options?: {
-      /** Go on if the result is an error. */
+      /** Go on if the result is an error. Defaults to true. */
       requireSuccess?: boolean;
     },
+    ...extra: []
   ) {
-    super(leaf("functionCall", { name }, options));
+    super(leaf("functionCall", { name }, options), extra);
   }
 }
 
@@ -93,15 +101,18 @@ export class FunctionCallTermination extends TerminationCondition {
  * of steps that had none; teams, adapters and replay attach a flagged estimate. Outcome: `limit`.
  */
 export class TokenUsageTermination extends TerminationCondition {
-  constructor(limits: {
-    /** Input and output together. */
-    maxTotalTokens?: number;
-    /** Tokens sent. Every call sends the conversation again. */
-    maxInputTokens?: number;
-    /** Tokens generated, reasoning included. */
-    maxOutputTokens?: number;
-  }) {
-    super(leaf("tokenUsage", {}, limits));
+  constructor(
+    limits: {
+      /** Input and output together. */
+      maxTotalTokens?: number;
+      /** Tokens sent. Every call sends the conversation again. */
+      maxInputTokens?: number;
+      /** Tokens generated, reasoning included. */
+      maxOutputTokens?: number;
+    },
+    ...extra: []
+  ) {
+    super(leaf("tokenUsage", {}, limits), extra);
   }
 }
 
@@ -121,41 +132,47 @@ export class FunctionalTermination<S extends Json = {}> extends TerminationCondi
       /** Copied for each run, passed to the test, which may change it, and kept in snapshots. */
       state?: S;
     },
+    ...extra: []
   ) {
     expect(test, aFunction, "test", "invalid_policy");
-    super(leaf("functional", {}, options, hostedTest(test)));
+    super(leaf("functional", {}, options, hostedTest(test)), extra);
   }
 }
 
 /**
  * Stops when an agent uses `marker` rather than mentions it: as the whole last line or last sentence of a finished text
- * reply, give or take Markdown, quotes and end punctuation, and never inside a code fence or `<think>`.
+ * reply, give or take Markdown, quotes and end punctuation, and never inside a code fence or reasoning.
  * Outcome: `completed`.
  */
 export class MarkerTermination extends TerminationCondition {
   constructor(
     marker: string,
     options?: {
-      /** Read only these agents' replies. */
+      /** Read only the replies of these agents or people. Without it, only agents count. */
       sources?: string[];
       /** Accept the marker in any letter case. */
       ignoreCase?: boolean;
     },
+    ...extra: []
   ) {
-    super(leaf("marker", { marker }, options));
+    super(leaf("marker", { marker }, options), extra);
   }
 }
 
 /**
  * Stops when an agent declares completion, with outcome `completed`, or failure, with outcome `failed`. A signal that
- * names a `nextAgent` passes the work on, and does not count.
+ * names a `nextAgent` passes the work on, and does not count, though such a failure withdraws the agent's
+ * earlier success.
  */
 export class CompletionTermination extends TerminationCondition {
-  constructor(options?: {
-    /** Only these agents count, and all of them must declare. One failure among them is enough. */
-    agents?: string[];
-  }) {
-    super(leaf("completion", {}, options));
+  constructor(
+    options?: {
+      /** Only these agents count, and all of them must declare. One failure among them is enough. */
+      agents?: string[];
+    },
+    ...extra: []
+  ) {
+    super(leaf("completion", {}, options), extra);
   }
 }
 
@@ -164,8 +181,8 @@ export class CompletionTermination extends TerminationCondition {
  * tool-call message whose role is `agent`. Outcome: `limit`.
  */
 export class MaxStepTermination extends TerminationCondition {
-  constructor(max: number) {
-    super(leaf("maxSteps", { max }));
+  constructor(max: number, ...extra: []) {
+    super(leaf("maxSteps", { max }), extra);
   }
 }
 
@@ -180,8 +197,9 @@ export class MaxToolCallTermination extends TerminationCondition {
       /** Count only calls to these tools. */
       tools?: string[];
     },
+    ...extra: []
   ) {
-    super(leaf("maxToolCalls", { max }, options));
+    super(leaf("maxToolCalls", { max }, options), extra);
   }
 }
 
@@ -196,8 +214,9 @@ export class CostTermination extends TerminationCondition {
       /** What a million tokens cost, by model. `name` also prices a dated release, as `name-2026-01-31`. */
       prices?: Record<string, { input: number; output: number; cachedInput?: number }>;
     },
+    ...extra: []
   ) {
-    super(leaf("cost", { max }, options));
+    super(leaf("cost", { max }, options), extra);
   }
 }
 
@@ -206,8 +225,8 @@ export class CostTermination extends TerminationCondition {
  * are open. Outcome: `stuck`.
  */
 export class IdleTermination extends TerminationCondition {
-  constructor(seconds: number) {
-    super(leaf("idle", { seconds }));
+  constructor(seconds: number, ...extra: []) {
+    super(leaf("idle", { seconds }), extra);
   }
 }
 
@@ -216,15 +235,18 @@ export class IdleTermination extends TerminationCondition {
  * `advise()` first, and one retry is never a loop. Outcome: `stuck`.
  */
 export class LoopTermination extends TerminationCondition {
-  constructor(options?: {
-    /** How many such steps in a row. */
-    repeats?: number;
-    /** A higher number for a tool that polls, by the tool's name. */
-    allow?: Record<string, number>;
-    /** Keys that do not make a call or a result new, at any depth and inside JSON text too. */
-    ignoreFields?: string[];
-  }) {
-    super(leaf("loop", {}, options));
+  constructor(
+    options?: {
+      /** How many such steps in a row. */
+      repeats?: number;
+      /** A higher number for a tool that polls, by the tool's name. */
+      allow?: Record<string, number>;
+      /** Keys that do not make a call or a result new, at any depth and inside JSON text too. */
+      ignoreFields?: string[];
+    },
+    ...extra: []
+  ) {
+    super(leaf("loop", {}, options), extra);
   }
 }
 
@@ -233,17 +255,20 @@ export class LoopTermination extends TerminationCondition {
  * whitespace. It also stops a response that has more than `repeats` copies of one call. Outcome: `stuck`.
  */
 export class RepetitionTermination extends TerminationCondition {
-  constructor(options?: {
-    /** How many times in a row the same text must come. */
-    repeats?: number;
-  }) {
-    super(leaf("repetition", {}, options));
+  constructor(
+    options?: {
+      /** How many times in a row the same text must come. */
+      repeats?: number;
+    },
+    ...extra: []
+  ) {
+    super(leaf("repetition", {}, options), extra);
   }
 }
 
 /** Stops after `max` steps in a row in which every tool call failed. Outcome: `stuck`. */
 export class ToolErrorTermination extends TerminationCondition {
-  constructor(max: number) {
-    super(leaf("toolErrors", { max }));
+  constructor(max: number, ...extra: []) {
+    super(leaf("toolErrors", { max }), extra);
   }
 }

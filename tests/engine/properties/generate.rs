@@ -101,7 +101,7 @@ impl Dice {
             "idle" => (json!({ "seconds": self.quarters(8) }), vec![]),
             "handoff" => (json!({ "target": sources[0] }), vec![]),
             "sourceMatch" => (json!({ "sources": sources }), vec![]),
-            "functionCall" => (json!({ "name": tool }), vec![("requireSuccess", yes)]),
+            "functionCall" => (json!({ "name": tool }), vec![("requireSuccess", json!(false))]),
             "tokenUsage" => {
                 let first = self.pick(&["maxTotalTokens", "maxInputTokens"]);
                 (json!({ first: self.number(1, 60) }), vec![("maxOutputTokens", self.number(1, 40).into())])

@@ -153,18 +153,35 @@ impl Past {
                 (is_streamed || heard().flat_map(said).any(|said| said.contains(phrase)), "completed")
             }
             "textMessage" => {
-                (of("text").any(|message| leaf["source"].is_null() || leaf["source"] == message["source"]), "completed")
+                let wanted: Vec<_> = messages()
+                    .filter(|message| leaf["source"].is_null() || leaf["source"] == message["source"])
+                    .collect();
+                let is_answer = |(index, message): (usize, &&Value)| {
+                    let follows_reasoning = index > 0 && wanted[index - 1]["type"] == "reasoning";
+                    let is_only_reasoning = follows_reasoning && is_step(message) && message["content"] == "";
+                    message["type"] == "text" && message["partial"] != true && !is_only_reasoning
+                };
+                (wanted.iter().enumerate().any(is_answer), "completed")
             }
             "stopMessage" => (of("stop").count() > 0, "completed"),
             "handoff" => (of("handoff").any(|message| message["target"] == leaf["target"]), "handoff"),
             "sourceMatch" => (heard().count() > 0, "completed"),
             "functionCall" => {
                 let mut results = results().filter(|result| result["name"] == leaf["name"]);
-                (results.any(|result| leaf["requireSuccess"] != true || result["isError"] != true), "completed")
+                (results.any(|result| leaf["requireSuccess"] == false || result["isError"] != true), "completed")
             }
             "marker" => {
+                let is_task = |message: &Value| {
+                    let first = messages().find(|message| message["role"] != "system");
+                    first.is_some_and(|first| std::ptr::eq(first, message))
+                        && message["source"] == "user"
+                        && text(&message["content"]).contains('\n')
+                };
+                let is_named_person =
+                    |message: &Value| leaf["sources"].is_array() && message["role"] != "system" && !is_task(message);
                 let replies = heard()
-                    .filter(|message| message["type"] == "text" && is_step(message) && message["partial"] != true);
+                    .filter(|message| message["type"] == "text" && message["partial"] != true)
+                    .filter(|message| is_step(message) || is_named_person(message));
                 let mut endings = replies.filter_map(|reply| text(&reply["content"]).lines().last());
                 let is_marker = |line: &str| {
                     leaf["marker"] == line || leaf["ignoreCase"] == true && leaf["marker"] == line.to_uppercase()
@@ -211,16 +228,15 @@ impl Past {
     fn completion(&self, agents: &Value) -> Option<&'static str> {
         let mut declared = Vec::new();
         for signal in self.messages.iter().filter_map(|message| message.get("completion")) {
-            if signal["nextAgent"].is_null() && allows(agents, &signal["agentId"]) {
-                declared.push(&signal["agentId"]);
-                if signal["success"] == false {
-                    return Some("failed");
-                } else if items(agents).all(|agent| declared.contains(&agent)) {
-                    return Some("completed");
-                }
+            let (agent, ends) = (&signal["agentId"], signal["nextAgent"].is_null());
+            match (allows(agents, agent), signal["success"] != false, ends) {
+                (true, true, true) => declared.push(agent),
+                (true, false, true) => return Some("failed"),
+                (true, false, false) => declared.retain(|other| !agents.is_null() && *other != agent),
+                _ => {}
             }
         }
-        None
+        (!declared.is_empty() && items(agents).all(|agent| declared.contains(&agent))).then_some("completed")
     }
 
     /// For each step that has had its results, whether they all failed. Results beyond its calls are a step of their own.
