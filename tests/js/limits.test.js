@@ -92,3 +92,27 @@ test("runs may be nested 64 deep", () => {
   exceeds(() => innermost.child(), 64);
   assert.equal(verdict(innermost.addUsage({ inputTokens: 1, outputTokens: 0 })), "cancelled by parent");
 });
+
+test("the error for a policy that is too deep is short", () => {
+  const policy = times(64, (inner) => ({ type: "or", conditions: [inner] }), { type: "external" });
+  assert.throws(
+    () => TerminationCondition.fromJSON(policy),
+    ({ message }) => message.length < 160 && /^conditions\[0\].*at most 64 deep$/.test(message),
+  );
+});
+
+test("a tool may return 40 Mi characters, and a result that does not fit in its step is told the true limit", async () => {
+  const content = "y".repeat(40 * 2 ** 20);
+  const usage = { inputTokens: 1, outputTokens: 1 };
+  const llm = {
+    async *stream() {
+      yield { source: "a", usage, calls: ["1", "2"].map((id) => ({ id, name: "read", arguments: {} })) };
+    },
+  };
+  const agents = [new haltwise.ChatAgent({ name: "a", llm, tools: [{ name: "read", execute: () => content }] })];
+  const team = new haltwise.RoundRobinTeam({ agents, terminationCondition: new haltwise.MaxStepTermination(1) });
+  const { stop, messages } = await team.run({ task: "Read it twice." });
+  const [first, second] = messages.at(-1).results;
+  assert.deepEqual([stop.outcome, first.content === content, second.isError], ["limit", true, true]);
+  assert.match(second.content, new RegExp(`at most ${63 * 2 ** 20} characters`));
+});

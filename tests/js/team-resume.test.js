@@ -81,7 +81,7 @@ describe("resuming", () => {
     assert.deepEqual((await resume(team, first)).stop, first.stop);
     const second = await resume(team, first, { task: "Why?" });
     assert.deepEqual(contents(second).slice(2), ["Why?", "Thanks!", "Thanks!"]);
-    assert.deepEqual([verdict(second), second.answer], [["limit", "maxSteps"], null]);
+    assert.deepEqual([verdict(second), second.answer], [["limit", "maxSteps"], "Thanks!"]);
     await resume(team, second, { task: "Please?" });
     assert.equal(a.turns.length, 3);
   });

@@ -291,7 +291,7 @@ describe("the answer", () => {
 
   test("passes over blanks, thanks, farewells and a bare marker", async () => {
     assert.equal(await answerOf("It is 42.", "", "Thank you!", "Goodbye!", "DONE"), "It is 42.");
-    assert.equal(await answerOf("Thanks!", " "), null);
+    assert.equal(await answerOf("Thanks!", " "), "Thanks!");
   });
 
   test("is never a person's words, history or the announcement of a call", async () => {

@@ -3,7 +3,7 @@
 import type { Prompt } from "../call/estimate.js";
 import { isObject } from "../core/arguments.js";
 import type { ChatRequest } from "../core/chat-model.js";
-import { type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
+import { type Message, roleIn, type ToolCall, type ToolResult, typeIn } from "../core/message.js";
 import { toText } from "../core/stringify.js";
 import { isWhole } from "./calls.js";
 
@@ -71,7 +71,8 @@ export function renderHistory({ agent, systemMessage, messages }: ChatRequest): 
   };
 
   for (const message of messages) {
-    const { type = "text", source } = message;
+    const { source } = message;
+    const type = typeIn(message);
     const role = roleIn(message);
     for (const result of (type === "tool-result" && message.results) || []) {
       const answer = open.get(result.id)?.shift();

@@ -53,7 +53,10 @@ export class HaltwiseError extends Error {
   declare readonly path?: string;
 
   constructor(code: ErrorCode, message: string, options: { path?: string; cause?: unknown } = {}) {
-    super(options.path ? `${options.path}: ${message}` : message, "cause" in options ? { cause: options.cause } : {});
+    // A message shows only the ends of a very long path.
+    const { path = "" } = options;
+    const place = path.length > 120 ? `${path.slice(0, 50)}…${path.slice(-50)}` : path;
+    super(place ? `${place}: ${message}` : message, "cause" in options ? { cause: options.cause } : {});
     this.code = code;
     if (options.path) this.path = options.path;
   }

@@ -4,7 +4,8 @@ import type { CompletionSignal, DeltaKind, MessageType, Role, Usage } from "./sh
 export type Message = {
   /**
    * Chat messages are `text` (the default), `data` (structured, multimodal or a summary of tool calls), `stop` and
-   * `handoff`. The others are events inside an agent's turn.
+   * `handoff`. The others are events inside an agent's turn. Without a type, a message that has `calls`, `results` or
+   * a `completion` is a `tool-call`, a `tool-result` or a `completion`.
    */
   type?: MessageType;
   /** A team gives every message one. */
@@ -70,13 +71,27 @@ export function roleIn({ role, source }: Message): Role {
   return role ?? (source === "user" ? "user" : "agent");
 }
 
+/** The type of a message, which need not state one. @internal */
+export function typeIn({ type, calls, results, completion }: Untyped): MessageType {
+  return type ?? (calls?.length ? "tool-call" : results?.length ? "tool-result" : completion ? "completion" : "text");
+}
+
+type Untyped = { type?: MessageType; calls?: readonly unknown[]; results?: readonly unknown[]; completion?: unknown };
+
+/** The message, or a copy that states its type if it has none and is not text. @internal */
+export function withType(message: Message): Message {
+  const type = typeIn(message);
+  return message.type || type === "text" ? message : { ...message, type };
+}
+
 /** Whether a message is part of the conversation, not an event inside a turn. @internal */
-export function isChat({ type }: Message): boolean {
-  return !type || type === "text" || type === "data" || type === "stop" || type === "handoff";
+export function isChat(message: Message): boolean {
+  const type = typeIn(message);
+  return type === "text" || type === "data" || type === "stop" || type === "handoff";
 }
 
 /** Whether a message is one model response. @internal */
 export function isStep(message: Message): boolean {
-  const { type } = message;
-  return (!type || type === "text" || type === "tool-call") && roleIn(message) === "agent";
+  const type = typeIn(message);
+  return (type === "text" || type === "tool-call") && roleIn(message) === "agent";
 }

@@ -156,6 +156,6 @@ function attempt<T>(read: () => T): T | string {
   }
 }
 
-export function tooLong(): HaltwiseError {
-  return new HaltwiseError("limit_exceeded", `one call may carry at most ${MAX_CHARACTERS} characters of text`);
+export function tooLong(note = ""): HaltwiseError {
+  return new HaltwiseError("limit_exceeded", `one call may carry at most ${MAX_CHARACTERS} characters of text${note}`);
 }

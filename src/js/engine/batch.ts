@@ -5,7 +5,7 @@
 
 import { isObject, mismatch } from "../core/arguments.js";
 import { HaltwiseError, messageOf } from "../core/errors.js";
-import type { Delta } from "../core/message.js";
+import { type Delta, typeIn } from "../core/message.js";
 import type { Usage } from "../core/shapes.js";
 import { MAX_CHARACTERS, stringify, tooLong, toText } from "../core/stringify.js";
 
@@ -104,7 +104,7 @@ class Reader {
 
   message(input: unknown): PlainMessage {
     const { source, type, role, content, target, partial, calls, results, completion, usage } = this.object(input, "");
-    return {
+    const message: PlainMessage = {
       source: this.text(source, "source"),
       type: this.optionalText(type, "type"),
       role: this.optionalText(role, "role"),
@@ -116,6 +116,13 @@ class Reader {
       completion: isAbsent(completion) ? undefined : this.#completion(completion),
       usage: isAbsent(usage) ? undefined : this.usage(usage),
     };
+    if (message.type !== undefined) return message;
+    if (message.calls.length && message.results.length)
+      throw this.#mismatch(undefined, "stated when a message has both calls and results", "type");
+    // Text stays unstated, which is quicker to encode.
+    const implied = typeIn(message as Omit<PlainMessage, "type">);
+    if (implied !== "text") message.type = implied;
+    return message;
   }
 
   usage(input: unknown): Usage {
@@ -187,7 +194,7 @@ class Reader {
   text(input: unknown, key: string): string {
     if (typeof input !== "string") throw this.#mismatch(input, "a string", key);
     this.weight += input.length;
-    if (this.weight > MAX_CHARACTERS) throw tooLong();
+    if (this.weight > MAX_CHARACTERS) throw tooLong(`, counting ${OVERHEAD} for each object`);
     return input;
   }
 

@@ -1,7 +1,7 @@
 /** Our own messages, which are copied with their nulls, letter case and nameless results put right. */
 
 import { aCount, expect } from "../core/arguments.js";
-import type { Message } from "../core/message.js";
+import { type Message, withType } from "../core/message.js";
 import { readBatch } from "../engine/batch.js";
 import { broken, each, type Fields, name, text, word } from "./fields.js";
 import { roleOf, type Transcript } from "./transcript.js";
@@ -44,5 +44,5 @@ export function readOwn(fields: Fields, out: Transcript, path: string): void {
   // The other fields are passed on as they are, so they are held to what a monitor takes.
   const completion = readBatch(copy, path).messages[0]?.completion;
   if (completion) expect(completion.step, aCount, `${path}.completion.step`, "invalid_message");
-  out.add(copy as Message, path);
+  out.add(withType(copy as Message), path);
 }

@@ -5,7 +5,10 @@ import type { Run } from "../monitor/run.js";
 import { DECLARE_TOOL, HANDOFF_TOOL } from "./hooks.js";
 import { handedTo } from "./tools.js";
 
-/** The last reply with substance or, failing that, the last declared summary, or the words that came with a handoff. */
+/**
+ * The last reply with substance or, failing that, the last declared summary, or the words that came with a handoff. If
+ * there is only small talk, the first of it is the answer: the task may have been to translate "thank you".
+ */
 export function findAnswer(messages: readonly Message[], run: Run): string | null {
   const last = (textOf: (message: Message) => string | null | undefined): string | undefined => {
     for (let index = messages.length - 1; index >= 0; index--) {
@@ -19,8 +22,16 @@ export function findAnswer(messages: readonly Message[], run: Run): string | nul
     last((message) => (isReply(message) ? message.content : undefined)) ??
     last((message) => message.completion?.outputSummary) ??
     last(saidInHandingOff) ??
-    null
+    firstWords(messages, run)
   );
+}
+
+function firstWords(messages: readonly Message[], run: Run): string | null {
+  for (const message of messages) {
+    const words = isReply(message) && run.handle.wordsIn(message.content ?? "");
+    if (words) return words;
+  }
+  return null;
 }
 
 /** The text beside a tool call is a reply only if the call declares completion. Otherwise it announces the call. */

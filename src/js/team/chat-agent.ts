@@ -13,7 +13,7 @@ import {
 import type { ChatModel, ChatRequest } from "../core/chat-model.js";
 import { HaltwiseError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import type { Delta, Message, ToolResult } from "../core/message.js";
+import { type Delta, type Message, type ToolResult, withType } from "../core/message.js";
 import type { Advice } from "../core/shapes.js";
 import { Monitor } from "../monitor/monitor.js";
 import { DECLARE_TOOL, hooksOf, instruction } from "./hooks.js";
@@ -82,7 +82,7 @@ export class ChatAgent implements Agent {
       ...handoffTools(this.#handoffs, (target) => {
         ending.target ??= target;
       }),
-      ...(hooks?.wantsDeclaration ? [declareTool()] : []),
+      ...(hooks?.wantsDeclaration ? [declareTool(hooks.members)] : []),
     ];
     const toolContext: TurnContext = {
       ...context,
@@ -166,7 +166,7 @@ export class ChatAgent implements Agent {
         context.delta(item.text ?? "", item.kind);
         if ((item.kind ?? "text") === "text") text += item.text ?? "";
       } else {
-        response.push({ ...item, source: this.name, role: item.role ?? "agent" });
+        response.push({ ...withType(item), source: this.name, role: item.role ?? "agent" });
       }
       await yieldToEventLoop();
       request.signal.throwIfAborted();
@@ -187,11 +187,12 @@ function runCalls(
   context: TurnContext,
 ): Promise<ToolResult[]> {
   const calls = response.filter(hasCalls).flatMap(({ calls, partial }) => calls.map((call) => ({ call, partial })));
+  const step = { characters: 0 };
   const run = async ({ call, partial }: (typeof calls)[number], index: number) => {
     if (partial) return refuse(call, CUT_SHORT);
     if (admitted?.[index] === false) return refuse(call, OVER_LIMIT);
     if (context.signal.aborted) return refuse(call, STOPPED);
-    const result = await runCall(call, tools, context);
+    const result = await runCall(call, tools, context, step);
     hooksOf(context)?.keep(call, result);
     return result;
   };

@@ -25,6 +25,8 @@ export type ModelCall = {
 export type TurnHooks = {
   /** The team requires completion, or its policy waits for it. */
   readonly wantsDeclaration: boolean;
+  /** The names of the team's members. */
+  readonly members: readonly string[];
   /** The agents whose models have been told of the loop that the run is in now. */
   readonly warned: Set<string>;
   /** An inner team is between steps, so a graceful stop may take effect. */

@@ -3,7 +3,7 @@
 import { hasLeaf, type Tree } from "../conditions/policy.js";
 import { CompletionNotDeclaredError, messageOf } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { isChat, type Message } from "../core/message.js";
+import { isChat, type Message, typeIn } from "../core/message.js";
 import type { CompletionSignal, Stop } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch, writeBatch } from "../engine/frame.js";
@@ -45,6 +45,7 @@ export class TeamRun {
   readonly events: Events | undefined;
   readonly wantsDeclaration: boolean;
   readonly warned: Set<string>;
+  readonly members: readonly string[];
 
   readonly #plan: Plan;
   /** The turn of another team that this run is. */
@@ -92,6 +93,7 @@ export class TeamRun {
     this.monitor = Monitor.of(this.run);
     this.events = within.events;
     this.wantsDeclaration = plan.reminders !== undefined || hasLeaf(plan.policy.json, "completion");
+    this.members = plan.agents.map(({ name }) => name);
     this.#plan = plan;
     this.#outer = within.outer;
     this.#tracker = tracker;
@@ -284,8 +286,9 @@ function readTask(task: string | Message | Message[]): readonly Message[] {
 }
 
 /** The whole signal of a completion message, which an agent may have written by hand. */
-function signalIn({ type, completion }: Message): CompletionSignal[] {
-  if (type !== "completion" || !completion) return [];
+function signalIn(message: Message): CompletionSignal[] {
+  const { completion } = message;
+  if (typeIn(message) !== "completion" || !completion) return [];
   const { agentId, step, timestamp, success, outputSummary, nextAgent, metadata } = completion;
   const signal = sign({ success, outputSummary, nextAgent, metadata }, agentId, step);
   return [Number.isFinite(timestamp) ? { ...signal, timestamp: Number(timestamp) } : signal];

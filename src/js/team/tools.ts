@@ -3,18 +3,33 @@
 import { isObject, isPlain } from "../core/arguments.js";
 import { messageOf } from "../core/errors.js";
 import type { ToolCall, ToolResult } from "../core/message.js";
-import { MAX_CHARACTERS, tooLong, toText } from "../core/stringify.js";
+import { MAX_CHARACTERS, toText } from "../core/stringify.js";
+import { readDeclaration } from "./declaration.js";
 import { DECLARE_TOOL, HANDOFF_TOOL } from "./hooks.js";
 import type { Tool, TurnContext } from "./types.js";
 
-/** Runs a call. Whatever goes wrong becomes a failed result, in words that the model can act on. */
-export async function runCall(call: ToolCall, tools: readonly Tool[], context: TurnContext): Promise<ToolResult> {
+/** The results of a step are checked as one message, which also needs room for ids, names and errors. */
+const MAX_RESULT_CHARACTERS = MAX_CHARACTERS - 2 ** 20;
+
+/**
+ * Runs a call. Whatever goes wrong becomes a failed result, in words that the model can act on. `step` counts the
+ * characters in the results of the calls that run together.
+ */
+export async function runCall(
+  call: ToolCall,
+  tools: readonly Tool[],
+  context: TurnContext,
+  step = { characters: 0 },
+): Promise<ToolResult> {
   const tool = tools.find(({ name }) => name === call.name);
   if (!tool)
     return refuse(call, `There is no such tool. The tools are: ${tools.map(({ name }) => name).join(", ") || "none"}.`);
   try {
     const content = (await tool.execute(parseArguments(call.arguments), context)) ?? null;
-    if (toText(content).length > MAX_CHARACTERS / 2) throw tooLong();
+    const characters = step.characters + toText(content).length;
+    if (characters > MAX_RESULT_CHARACTERS)
+      return refuse(call, `The results of one step may have at most ${MAX_RESULT_CHARACTERS} characters in all.`);
+    step.characters = characters;
     return { id: call.id, name: call.name, content: asItIsNow(content) };
   } catch (error) {
     return refuse(call, messageOf(error));
@@ -54,7 +69,7 @@ function parseArguments(value: unknown): unknown {
   }
 }
 
-export function declareTool(): Tool {
+export function declareTool(members: readonly string[]): Tool {
   return {
     name: DECLARE_TOOL,
     description: "Declare that your work on this turn is over. Call this when you have finished, or cannot finish.",
@@ -69,7 +84,7 @@ export function declareTool(): Tool {
       additionalProperties: false,
     },
     execute(declaration, context) {
-      context.complete(declaration);
+      context.complete(readDeclaration(declaration, members));
       return "Recorded.";
     },
   };

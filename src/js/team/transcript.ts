@@ -1,7 +1,7 @@
 /** The messages of a team's run. */
 
 import { promptTokens } from "../call/estimate.js";
-import { isChat, isStep, type Message, type ToolCall, type ToolResult } from "../core/message.js";
+import { isChat, isStep, type Message, type ToolCall, type ToolResult, typeIn, withType } from "../core/message.js";
 import { UNFINISHED } from "./refusals.js";
 import { refuse } from "./tools.js";
 
@@ -42,7 +42,7 @@ export class Transcript {
   /** Adds copies of valid messages, each with an id, and answers with them. */
   add(messages: readonly Message[]): Message[] {
     return messages.map((original) => {
-      const message = { ...original, id: original.id ?? `${this.#idPrefix}-${this.messages.length}` };
+      const message = { ...withType(original), id: original.id ?? `${this.#idPrefix}-${this.messages.length}` };
       this.messages.push(message);
       this.#open.follow(message);
       return message;
@@ -83,12 +83,12 @@ class OpenCalls {
   }
 
   follow(message: Message): void {
-    for (const call of (message.type === "tool-call" && message.calls) || []) {
+    for (const call of (typeIn(message) === "tool-call" && message.calls) || []) {
       const calls = this.#calls.get(call.id) ?? [];
       calls.push({ step: message, call });
       this.#calls.set(call.id, calls);
     }
-    for (const { id } of (message.type === "tool-result" && message.results) || []) {
+    for (const { id } of (typeIn(message) === "tool-result" && message.results) || []) {
       const calls = this.#calls.get(id);
       calls?.pop();
       if (!calls?.length) this.#calls.delete(id);

@@ -115,6 +115,7 @@ export class Turn {
     };
     const hooks: TurnHooks = {
       wantsDeclaration: team.wantsDeclaration,
+      members: team.members,
       warned: team.warned,
       poll: () => void (team.transcript.hasOpenCalls || team.poll()),
       hold: () => this.#hold(),

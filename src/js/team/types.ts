@@ -72,7 +72,7 @@ export type RunResult = {
   stop: Stop;
   /** Every condition of the policy, with its figures at the end. */
   status: Status;
-  /** The last agent reply to this task that is more than a blank, thanks or a farewell, less its stop phrase. */
+  /** The last agent reply to this task, without its stop phrase. Thanks or a farewell counts only if that is all. */
   answer: string | null;
   /** Whether the last affordable call went on a final answer. */
   wrappedUp: boolean;

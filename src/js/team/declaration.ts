@@ -1,0 +1,30 @@
+/** Small models write strings for booleans, and fill optional arguments with placeholders. */
+
+import { isObject } from "../core/arguments.js";
+import type { Declaration } from "../core/shapes.js";
+import { parseJson } from "../core/stringify.js";
+
+const PLACEHOLDER = /^(null|nil|undefined|n\/a|)$/;
+
+/**
+ * What a model meant by its arguments to `declare_complete`. Whatever is unclear, such as `success: "maybe"`, is left
+ * as it is, so that the engine refuses it and the model is told.
+ */
+export function readDeclaration(args: unknown, members: readonly string[]): Declaration {
+  if (!isObject(args)) return args as Declaration;
+  const { success, outputSummary, nextAgent, metadata } = args;
+  const fields = typeof metadata === "string" ? (parseJson(metadata) ?? metadata) : metadata;
+  return {
+    ...args,
+    success: word(success) === "true" || (word(success) === "false" ? false : success),
+    // "None" may well be the result, so it is kept here.
+    outputSummary: PLACEHOLDER.test(word(outputSummary)) ? undefined : outputSummary,
+    nextAgent:
+      members.find((name) => name === nextAgent) ?? members.find((name) => word(name) === word(nextAgent ?? "")),
+    metadata: PLACEHOLDER.test(word(fields)) || word(fields) === "none" ? undefined : fields,
+  } as Declaration;
+}
+
+function word(value: unknown): string {
+  return isObject(value) ? "{}" : String(value).trim().toLowerCase();
+}
