@@ -156,7 +156,11 @@ describe("a token limit", () => {
     const tooLarge = { status: 400, body: { error: { message: "max_tokens is too large" } } };
     const policy = new TokenUsageTermination({ maxTotalTokens: 1e6 }).or(new MaxStepTermination(3));
     const { team, server } = await chatTeam(t, (body) => (body.max_tokens > 8192 ? tooLarge : "Hi"), policy);
-    assert.deepEqual([verdict(await team.run(task)), server.requests.length], ["limit maxSteps", 4]);
+    assert.equal(verdict(await team.run(task)), "limit maxSteps");
+    assert.deepEqual(
+      server.requests.slice(1).map(({ body }) => body.max_tokens),
+      [32_000, 16_000, 8000, 8000, 8000],
+    );
   });
 });
 

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
-import { describe, test } from "node:test";
+import { describe, mock, test } from "node:test";
 import { setImmediate as tick } from "node:timers/promises";
 import { inspect } from "node:util";
 import { HaltwiseError, OpenAIChat } from "haltwise";
-import { ask, connect, request } from "../support/chat-client.js";
+import { ask, connect, refusal, request } from "../support/chat-client.js";
 import { chatServer, chunk, DONE, sse } from "../support/chat-server.js";
 
 const say = (content) => chunk({ content });
@@ -21,7 +21,16 @@ describe("a refusal", () => {
     [failing(400), "model_error", 1, /\/v1\/chat\/completions answered 400: No luck$/],
     [failing(401), "model_auth", 1, /401: No luck\. Check apiKey/],
     [failing(403), "model_auth", 1, /403/],
-    [failing(402), "model_quota", 1, /credit/],
+    [refusal("No luck", 402), "model_quota", 1, /credit/],
+    [failing(402), "model_quota", 3, /credit/],
+    [
+      failing(400, [{ error: { message: "API key not valid. Please pass a valid API key." } }]),
+      "model_auth",
+      1,
+      /apiKey/,
+    ],
+    [refusal("Key limit exceeded (total limit)", 403), "model_quota", 1, /credit/],
+    [refusal("Your credit balance is too low"), "model_quota", 1, /credit/],
     [failing(404), "model_not_found", 1, /404: No luck\. Check model, and baseUrl/],
     [failing(408), "model_error", 3, /408/],
     [failing(409), "model_error", 3, /409/],
@@ -53,6 +62,21 @@ describe("a refusal", () => {
     assert.equal(error.code, "model_unreachable");
     assert.ok(error.message.startsWith(server.baseUrl));
     assert.match(error.message, /ECONNREFUSED.*CORS/);
+  });
+
+  test("a server that Node's fetch gave up on was silent, and is not asked again", async () => {
+    const timeout = (code) => new TypeError("fetch failed", { cause: Object.assign(new Error("Timeout"), { code }) });
+    const stalled = new ReadableStream({ pull: (stream) => stream.error(timeout("UND_ERR_BODY_TIMEOUT")) });
+    for (const answer of [
+      () => Promise.reject(timeout("UND_ERR_HEADERS_TIMEOUT")),
+      async () => new Response(stalled),
+    ]) {
+      const fetch = mock.fn(answer);
+      const { error } = await ask(new OpenAIChat({ model: "m", fetch }));
+      assert.match(error.message, /sent nothing for too long.*300 s/);
+      assert.doesNotMatch(error.message, /baseUrl/);
+      assert.equal(fetch.mock.callCount(), 1);
+    }
   });
 });
 
@@ -88,14 +112,14 @@ describe("a failure inside a 200 is not retried, and yields no message", () => {
 });
 
 describe("retries", () => {
-  /** The waits between attempts that are all answered with 503 and these headers. No time passes. */
-  async function waitsFor(t, headers, maxRetries) {
+  /** The waits between attempts that are all answered in this way. No time passes. */
+  async function waitsFor(t, headers, maxRetries, { status = 503, body } = {}) {
     const waits = [];
     t.mock.method(globalThis, "setTimeout", (wake, milliseconds) => {
       waits.push(milliseconds);
       queueMicrotask(wake);
     });
-    const fetch = async () => new Response("", { status: 503, headers });
+    const fetch = async () => new Response(JSON.stringify(body), { status, headers });
     await ask(new OpenAIChat({ model: "m", fetch, maxRetries }));
     return waits;
   }
@@ -121,6 +145,21 @@ describe("retries", () => {
       assert.ok(wait >= least && wait <= most, `${wait}`);
     });
   }
+
+  test("wait by the delay in Gemini's body", async (t) => {
+    const details = [{ "@type": "type.googleapis.com/google.rpc.RetryInfo", retryDelay: "12.5s" }];
+    assert.deepEqual(await waitsFor(t, {}, 1, { status: 429, body: [{ error: { details } }] }), [12_500]);
+  });
+
+  test("wait for the credit that OpenRouter has reserved", async (t) => {
+    assert.deepEqual(await waitsFor(t, { "retry-after": "3" }, 1, refusal("In flight", 402)), [3000]);
+  });
+
+  test("keep their cap while the credit is only reserved", async (t) => {
+    const { llm, server } = await connect(t, [failing(402, { error: "Wait, or use a lower max_tokens" }), "Hi"]);
+    assert.equal((await ask(llm, { maxOutputTokens: 9000 })).step.content, "Hi");
+    assert.equal(server.requests[1].body.max_tokens, 9000);
+  });
 
   test("get past a dropped connection and a 429", async (t) => {
     const { llm, server } = await connect(t, [{ before: "reset" }, failing(429), "Hi"]);
@@ -219,6 +258,53 @@ describe("the key", () => {
     const { error } = await ask(new OpenAIChat({ model: "m", baseUrl, fetch, maxRetries: 0 }));
     assert.match(error.message, /Cannot get/);
     assertHidden(error);
+  });
+
+  test("is not repeated from the body or the path", async (t) => {
+    const key = apiKey.replace(/[/+]/g, "");
+    const { server } = await connect(t, [failing(401, `No such key at /${key}/v1: ${key}`)]);
+    const { origin } = new URL(server.baseUrl);
+    for (const options of [
+      { baseUrl: server.baseUrl, body: { api_key: key } },
+      { baseUrl: server.baseUrl, body: { fallbacks: [{ credentials: { token: key } }] } },
+      { baseUrl: `${origin}/${key}/v1` },
+    ]) {
+      const { error } = await ask(new OpenAIChat({ model: "m", ...options }));
+      assert.match(error.message, /No such key at \/\[redacted\]/);
+      assertHidden(error);
+    }
+    const baseUrl = `${origin}/openai/deployments/gpt-4o-production`;
+    assert.ok((await ask(new OpenAIChat({ model: "m", baseUrl }))).error.message.startsWith(baseUrl));
+  });
+
+  describe("at a redirect", () => {
+    const redirect = (location) => ({ status: 307, headers: { location } });
+
+    for (const options of [{ apiKey }, { headers: { "api-key": apiKey } }, { body: { api_key: apiKey } }]) {
+      test(`in ${Object.keys(options)} stays with its origin`, async (t) => {
+        const { server: other } = await connect(t, ["Hi"]);
+        const script = [redirect("/v2/chat/completions"), redirect(`${other.baseUrl}/chat/completions`)];
+        const { llm, server } = await connect(t, script, options);
+        assert.match((await ask(llm)).error.message, /redirected.*baseUrl/);
+        const [first, second] = server.requests;
+        assert.deepEqual(
+          [second.url, second.headers, second.body],
+          ["/v2/chat/completions", first.headers, first.body],
+        );
+        assert.deepEqual([server.requests.length, other.requests], [2, []]);
+      });
+    }
+
+    test("a request without one may go anywhere", async (t) => {
+      const { server: other } = await connect(t, ["Hi"]);
+      const { llm } = await connect(t, [redirect(`${other.baseUrl}/chat/completions`)]);
+      assert.equal((await ask(llm)).step.content, "Hi");
+    });
+
+    test("a circle ends", async (t) => {
+      const { llm, server } = await connect(t, [redirect("/v1/chat/completions")], { apiKey });
+      assert.deepEqual([(await ask(llm)).error.code, server.requests.length], ["model_error", 6]);
+    });
   });
 
   test("is not repeated when no header can carry it", () => {

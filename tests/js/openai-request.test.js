@@ -1,21 +1,10 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { OpenAIChat } from "haltwise";
-import { ask, connect } from "../support/chat-client.js";
-import { chunk, DONE, faultIn, sse } from "../support/chat-server.js";
+import { ask, connect, refusal, sent } from "../support/chat-client.js";
+import { chunk, faultIn } from "../support/chat-server.js";
 
 const tool = { name: "search", description: "Finds pages", parameters: { type: "object" }, execute() {} };
-
-/** What a client with these options sends for a request with these fields. */
-async function sent(options, fields) {
-  let seen;
-  const fetch = async (url, { headers, body }) => {
-    seen = { url, headers, body: JSON.parse(body) };
-    return new Response(sse(DONE));
-  };
-  assert.ifError((await ask(new OpenAIChat({ model: "m", fetch, ...options }), fields)).error);
-  return seen;
-}
 
 test("a request has two headers and no field to spare", async () => {
   assert.deepEqual(await sent({ apiKey: "key\n" }, { systemMessage: "Be brief." }), {
@@ -83,69 +72,7 @@ describe("bad input names its place", () => {
   }
 });
 
-describe("the output cap", () => {
-  const local = "http://127.0.0.1/v1";
-  for (const [name, options, left, expected] of [
-    ["has the newer name for OpenAI", {}, 50, { max_completion_tokens: 50 }],
-    ["and for Azure", { baseUrl: "https://x.openai.azure.com/openai/v1" }, 50, { max_completion_tokens: 50 }],
-    ["and the older elsewhere", { baseUrl: local }, 50, { max_tokens: 50 }],
-    ["or the name given", { maxTokensField: "max_tokens" }, 50, { max_tokens: 50 }],
-    ["is the budget if that is smaller", { body: { max_tokens: 99 } }, 50, { max_tokens: 50 }],
-    ["or else body's", { baseUrl: local, body: { max_completion_tokens: 9 } }, 50, { max_completion_tokens: 9 }],
-    ["is body's without a budget", { body: { max_tokens: 99 } }, undefined, { max_tokens: 99 }],
-    ["is the budget if body has -1", { body: { max_tokens: -1 } }, 50, { max_tokens: 50 }],
-    ["can be removed", { baseUrl: local, body: { max_tokens: null } }, 50, {}],
-  ]) {
-    test(name, async () => {
-      const { body } = await sent(options, { maxOutputTokens: left });
-      assert.deepEqual(Object.fromEntries(Object.entries(body).filter(([key]) => key.startsWith("max"))), expected);
-    });
-  }
-});
-
 describe("a field that the server refuses", () => {
-  const refusal = (message, status = 400) => ({ status, body: { error: { message } } });
-  const caps = (server) => server.requests.map(({ body }) => body.max_tokens);
-
-  for (const [message, status] of [
-    ["max_tokens is too large: 900000. This model supports at most 16384 completion tokens"],
-    ["`max_tokens` must be less than or equal to `16384`"],
-    ["This model's maximum context length is 16384 tokens. However, you requested 900020 tokens"],
-    ["Invalid max_tokens value, the valid range of max_tokens is [1, 16384]", 422],
-    ["Request too large for model on tokens per minute", 413],
-  ]) {
-    test(`a cap is left out until it is small: ${message}`, async (t) => {
-      const script = (body) => (body.max_tokens > 16384 ? refusal(message, status) : "Hi");
-      const { llm, server } = await connect(t, script, { maxRetries: 0 });
-      for (const maxOutputTokens of [900_000, 899_000, 50]) assert.ifError((await ask(llm, { maxOutputTokens })).error);
-      assert.deepEqual(caps(server), [900_000, undefined, undefined, 50]);
-    });
-  }
-
-  test("a cap is not blamed for a prompt that is too long", async (t) => {
-    const tooLong = refusal("This model's maximum context length is 4096 tokens");
-    const { llm, server } = await connect(t, [tooLong, tooLong, "Hi"]);
-    assert.match((await ask(llm, { maxOutputTokens: 500 })).error.message, /context length/);
-    await ask(llm, { maxOutputTokens: 500 });
-    assert.deepEqual(caps(server), [500, undefined, 500]);
-  });
-
-  test("the cap in body is never given up", async (t) => {
-    const { llm, server } = await connect(t, [refusal("max_tokens is too large")], { body: { max_tokens: 99_999 } });
-    assert.match((await ask(llm, { maxOutputTokens: 900_000 })).error.message, /too large/);
-    assert.deepEqual(caps(server), [99_999]);
-  });
-
-  test("the cap's older name gives way to the newer", async (t) => {
-    const renamed = refusal("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.");
-    const { llm, server } = await connect(t, (body) => (body.max_tokens ? renamed : "Hi"));
-    for (const maxOutputTokens of [50, 40]) await ask(llm, { maxOutputTokens });
-    assert.deepEqual(
-      server.requests.map(({ body }) => body.max_completion_tokens),
-      [undefined, 50, 40],
-    );
-  });
-
   test("stream_options is left out from then on, and usage is estimated", async (t) => {
     const unknown = { status: 422, body: { detail: [{ loc: ["body", "stream_options"], msg: "Not permitted" }] } };
     const { llm, server } = await connect(t, (body) => (body.stream_options ? unknown : "Hi"), { maxRetries: 0 });
@@ -168,10 +95,79 @@ describe("a field that the server refuses", () => {
     );
   });
 
-  test("each is given up once", async (t) => {
-    const { llm, server } = await connect(t, [refusal("stream_options is unknown and max_tokens is too large")]);
+  test("each is changed once", async (t) => {
+    const { llm, server } = await connect(t, [refusal("stream_options and max_tokens are not supported")]);
     assert.equal((await ask(llm, { maxOutputTokens: 50 })).error.code, "model_error");
     assert.equal(server.requests.length, 3);
+  });
+
+  const task = { source: "user", content: "Go" };
+  const answered = (step) => [
+    step,
+    { type: "tool-result", source: "ada", results: step.calls.map(({ id }) => ({ id })) },
+  ];
+  const calling = (ids) => ({ type: "tool-call", source: "ada", calls: ids.map((id) => ({ id, name: "f" })) });
+  const assistant = (body) => body.messages.filter(({ role }) => role === "assistant");
+
+  describe("Mistral takes only ids of nine letters or digits", () => {
+    const ids = (body) => assistant(body).flatMap(({ tool_calls }) => tool_calls.map(({ id }) => id));
+    const mistral = (body) => {
+      const bad = ids(body).find((id) => !/^[a-zA-Z0-9]{9}$/.test(id));
+      if (bad) return refusal(`Tool call id was ${bad} but must be a-z, A-Z, 0-9, with a length of 9.`);
+      return { calls: ["", ""].map((id) => ({ id, name: "f" })) };
+    };
+
+    test("which those that we invent are", async (t) => {
+      const { llm, server } = await connect(t, mistral);
+      const { step } = await ask(llm);
+      const messages = [task, ...answered(step), ...answered(calling(["", "abcdefghi", "abcdefghi"]))];
+      assert.ifError((await ask(llm, { messages })).error);
+      assert.deepEqual([server.requests.length, new Set(ids(server.requests[1].body)).size], [2, 5]);
+    });
+
+    test("and another provider's are replaced once it has refused one", async (t) => {
+      const { llm, server } = await connect(t, mistral);
+      const messages = [task, ...answered(calling(["call_from_elsewhere", "abcdefghi"]))];
+      for (const _ of [1, 2]) assert.ifError((await ask(llm, { messages })).error);
+      assert.deepEqual([server.requests.length, ids(server.requests[2].body)[1]], [3, "abcdefghi"]);
+    });
+  });
+
+  describe("reasoning_content", () => {
+    const thinks = (delta) => ({ events: [chunk({ reasoning_content: "Hmm" }), chunk(delta, "stop")] });
+    const [calls, says] = [thinks({ tool_calls: [{ id: "a", function: { name: "f" } }] }), thinks({ content: "Hi" })];
+    const echoed = ({ body }) => assistant(body).map((turn) => turn.reasoning_content);
+
+    for (const [name, script, tools, expected] of [
+      ["goes back with the text that follows a call", [calls, says], [], ["Hmm", "Hmm"]],
+      ["goes back with any text of an agent that has tools", [says, says], [tool], ["Hmm", "Hmm"]],
+      ["stays out of a plain chat", [says, says], [], [undefined, undefined]],
+    ]) {
+      test(name, async (t) => {
+        const { llm, server } = await connect(t, script);
+        const messages = [task];
+        for (const _ of [1, 2, 3]) {
+          const { step } = await ask(llm, { messages, tools });
+          messages.push(...(step.calls ? answered(step) : [step, task]));
+        }
+        assert.deepEqual(echoed(server.requests[2]), expected);
+      });
+    }
+
+    test("is sent empty where DeepSeek demands it and there was none", async (t) => {
+      const demand = refusal("The `reasoning_content` in the thinking mode must be passed back to the API.");
+      const { llm, server } = await connect(t, (body) => (echoed({ body }).includes(undefined) ? demand : "Hi"));
+      for (const _ of [1, 2]) assert.ifError((await ask(llm, { messages: [task, ...answered(calling(["a"]))] })).error);
+      assert.deepEqual(server.requests.map(echoed), [[undefined], [""], [""]]);
+    });
+
+    test("is left out where Groq refuses it", async (t) => {
+      const unsupported = refusal("'messages.1' : property 'reasoning_content' is unsupported");
+      const { llm, server } = await connect(t, (body) => (echoed({ body }).some(Boolean) ? unsupported : calls));
+      const messages = [task, ...answered((await ask(llm)).step)];
+      for (const _ of [1, 2]) assert.ifError((await ask(llm, { messages })).error);
+      assert.deepEqual(server.requests.map(echoed), [[], ["Hmm"], [undefined], [undefined]]);
+    });
   });
 });
 

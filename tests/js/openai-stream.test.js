@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
-import { ask, connect, replaying } from "../support/chat-client.js";
+import { ask, connect, replaying, request } from "../support/chat-client.js";
 import { chunk, DONE, sse, usageChunk } from "../support/chat-server.js";
 
 const capture = (name) => readFileSync(new URL(`../fixtures/wire/${name}.sse`, import.meta.url));
@@ -20,7 +20,7 @@ test("a response is deltas, then reasoning, then one step with the usage", async
   const usage = { inputTokens: 12, outputTokens: 5, model: "scripted" };
   assert.deepEqual(messages, [
     { type: "reasoning", source: "ada", role: "agent", content: "Let me see" },
-    { type: "text", source: "ada", role: "agent", content: "Hi there", usage },
+    { type: "text", source: "ada", role: "agent", content: "Hi there", finishReason: "stop", usage },
   ]);
   assert.equal(llm.model, "scripted");
 });
@@ -280,6 +280,21 @@ describe("usage", () => {
     });
   }
 
+  test("figures are reported as they come, before the text that follows them", async () => {
+    const seen = [];
+    const early = { prompt_tokens: 9000, prompt_tokens_details: { cached_tokens: 8000 } };
+    const llm = replaying([sse(figures(early), say("a"), say("b"), STOP, usageChunk(9000, 2))]);
+    for await (const item of llm.stream(request({ report: (usage) => seen.push(usage) }))) seen.push(item.text);
+    const input = { inputTokens: 9000, cachedInputTokens: 8000 };
+    assert.deepEqual(seen, [input, "a", "b", { ...input, outputTokens: 2 }, undefined]);
+  });
+
+  test("names the tier, and a host that sets its own prices", async () => {
+    const reads = [sse(say("Hi"), STOP, { ...usageChunk(9, 2), service_tier: "flex" })];
+    const { usage } = (await ask(replaying(reads, { baseUrl: "https://api.groq.com/openai/v1" }))).step;
+    assert.deepEqual([usage.serviceTier, usage.provider], ["flex", "groq"]);
+  });
+
   test("figures that cannot be true are estimated, and flagged", async () => {
     const estimate = await usageOf();
     assert.ok(estimate.estimated && estimate.inputTokens > 0 && estimate.outputTokens > 0);
@@ -310,4 +325,30 @@ describe("usage", () => {
     const cut = { index: 0, id: "a", function: { name: "f", arguments: `{"text":"${"word ".repeat(200)}` } };
     assert.ok((await read(chunk({ tool_calls: [cut] }, "length"))).step.usage.outputTokens > 100);
   });
+});
+
+test("a refusal is the finish reason, though the server says stop", async () => {
+  const { step } = await read(chunk({ refusal: "No." }), STOP);
+  assert.deepEqual([step.content, step.finishReason], ["No.", "refusal"]);
+});
+
+describe("what is kept for the provider counts towards a response's size", () => {
+  const data = "x".repeat(2 ** 20);
+  for (const [name, delta] of Object.entries({
+    "encrypted reasoning": () => ({ reasoning_details: [{ type: "reasoning.encrypted", data }] }),
+    "reasoning in pieces": () => ({ reasoning_details: [{ type: "reasoning.text", text: data }] }),
+    "calls' signatures": (index) => ({ tool_calls: [{ index, function: { name: "f" }, extra_content: { data } }] }),
+    "calls' ids": (index) => ({ tool_calls: [{ index, id: data + index, function: { name: "f" } }] }),
+  })) {
+    test(name, async (t) => {
+      function* megabytes(count) {
+        for (let index = 0; index < count; index++) yield chunk(delta(index));
+        yield STOP;
+      }
+      const { llm, server } = await connect(t, [{ events: megabytes(200) }, { events: megabytes(2) }]);
+      assert.equal((await ask(llm)).error.code, "limit_exceeded");
+      assert.equal((await server.requests[0].closed).early, true);
+      assert.ifError((await ask(llm)).error);
+    });
+  }
 });

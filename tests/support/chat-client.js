@@ -1,7 +1,8 @@
 /** Shorthand for tests that drive an OpenAIChat directly. */
 
+import assert from "node:assert/strict";
 import { OpenAIChat } from "haltwise";
-import { chatServer } from "./chat-server.js";
+import { chatServer, DONE } from "./chat-server.js";
 
 /** A scripted server that closes with the test, and a client of it. */
 export async function connect(t, script, options = {}) {
@@ -35,4 +36,20 @@ export async function ask(llm, fields) {
     outcome.error = error;
   }
   return { ...outcome, step: outcome.messages.at(-1) };
+}
+
+/** What a client with these options sends for a request with these fields. */
+export async function sent(options, fields) {
+  let seen;
+  const fetch = async (url, { headers, body }) => {
+    seen = { url, headers, body: JSON.parse(body) };
+    return new Response(DONE);
+  };
+  assert.ifError((await ask(new OpenAIChat({ model: "m", fetch, ...options }), fields)).error);
+  return seen;
+}
+
+/** A reply that refuses the request. */
+export function refusal(message, status = 400) {
+  return { status, body: { error: { message } } };
 }

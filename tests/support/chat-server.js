@@ -103,7 +103,7 @@ export function faultIn({ messages, tools, tool_choice }) {
       if (open.length) return `tool calls ${open} have no result before ${at}`;
       if (role === "system" ? index > 0 : role === previous) return `${at} breaks the alternation of roles`;
       if (role === "assistant" && previous === "system") return `${at} comes before any user message`;
-      if (!content?.trim() && !calls?.length) return `${at} is blank`;
+      if (!(Array.isArray(content) ? content.length : content?.trim()) && !calls?.length) return `${at} is blank`;
       open = (calls ?? []).map((call) => call.id);
       if (new Set(open).size < open.length) return `${at} repeats the id of a tool call`;
     }

@@ -61,16 +61,6 @@ export function promptTokens({ systemMessage, messages, tools }: Prompt): number
   );
 }
 
-/** The usage of one model call, flagged as estimated. @internal */
-export function estimateUsage(request: Prompt, response: readonly Message[], model?: string): Usage {
-  return {
-    inputTokens: promptTokens(request),
-    outputTokens: sum(response, messageTokens),
-    ...(model === undefined ? {} : { model }),
-    estimated: true,
-  };
-}
-
 /**
  * The estimated input tokens of a text, a message, a list of messages, or a request in any provider's or framework's
  * form. Each message and tool is read once, so a conversation that grows costs only its new messages.

@@ -1,4 +1,5 @@
-import { estimateUsage, reportedSoFar } from "../call/estimate.js";
+import { reachedCap } from "../call/cap.js";
+import { estimateInput, messageTokens, reportedSoFar, sum } from "../call/estimate.js";
 import {
   aCount,
   aFunction,
@@ -13,12 +14,13 @@ import {
 } from "../core/arguments.js";
 import type { ChatModel, ChatRequest } from "../core/chat-model.js";
 import type { Delta, Message } from "../core/message.js";
-import type { Json } from "../core/shapes.js";
+import type { Json, Usage } from "../core/shapes.js";
+import { ChatStreamDecoder, type Piece } from "../formats/chat-completions/stream.js";
+import { servedBy } from "../formats/usage.js";
 import { Endpoint } from "./endpoint.js";
-import { readChunks } from "./events.js";
-import { asShown } from "./history.js";
-import { aCapField, Dialect } from "./request.js";
-import { Assembly } from "./response.js";
+import { MAX_RESPONSE, readChunks, tooLarge } from "./events.js";
+import { Failure, reported } from "./failure.js";
+import { aCapField, copyOf, Dialect, type Draft } from "./request.js";
 import { send } from "./send.js";
 
 /** How to reach a model. */
@@ -61,14 +63,16 @@ export class OpenAIChat implements ChatModel {
       fetch: optional(aFunction),
     });
     this.model = options.model;
-    this.#endpoint = new Endpoint(options);
-    this.#dialect = new Dialect(options, this.#endpoint.hostname);
+    const body = copyOf(options.body ?? {});
+    this.#endpoint = new Endpoint({ ...options, body });
+    this.#dialect = new Dialect({ ...options, body }, this.#endpoint.hostname);
     this.#maxRetries = options.maxRetries ?? 2;
   }
 
   /**
-   * Yields deltas, then any reasoning as a message, then one text or tool-call message that carries the usage.
-   * A failure throws a `HaltwiseError`, and an abort the signal's reason. Leaving early closes the connection.
+   * Yields deltas, then any reasoning as a message, then one text or tool-call message with the usage and the
+   * finish reason. A failure throws a `HaltwiseError`, and an abort the signal's reason.
+   * Leaving early closes the connection.
    */
   async *stream(request: ChatRequest): AsyncIterable<Delta | Message> {
     expect(request, anObject, "request");
@@ -76,23 +80,35 @@ export class OpenAIChat implements ChatModel {
     expect(request.messages, aList, "request.messages");
     expect(request.tools, aList, "request.tools");
     expect(request.signal, aSignal, "request.signal");
-    const { signal } = request;
+    expect(request.report, optional(aFunction), "request.report");
+    const { agent: source, signal } = request;
     signal.throwIfAborted();
 
     const connection = new AbortController();
     const close = () => connection.abort(signal.reason);
     signal.addEventListener("abort", close);
     try {
-      const response = await send(this.#endpoint, this.#dialect.draft(request), this.#maxRetries, connection.signal);
-      const assembly = new Assembly(request.agent);
-      reportedSoFar.set(request, assembly.usage);
-      const chunks = readChunks(response, () => assembly.finished, connection.signal);
-      for await (const delta of assembly.read(chunks)) {
+      const draft = this.#dialect.draft(request);
+      for (;;) {
+        const decoder = new ChatStreamDecoder();
+        try {
+          for await (const piece of this.#attempt(request, draft, decoder, connection.signal)) {
+            signal.throwIfAborted();
+            yield { source, ...piece };
+          }
+        } catch (error) {
+          if (!(error instanceof Failure)) throw error;
+          // Some servers reject a request inside a 200. Once there is output, nothing is sent again.
+          if (decoder.error && !decoder.size && draft.adaptToRejection(error.words)) continue;
+          if (!reachedCap(error.words)) throw error;
+          decoder.finishReason = "length";
+          if (draft.cap < Infinity) decoder.usage = { outputTokens: draft.cap, ...decoder.usage };
+        }
+        for (const piece of decoder.flush()) yield { source, ...piece };
         signal.throwIfAborted();
-        yield delta;
+        yield* this.#messages(request, draft, decoder);
+        return;
       }
-      signal.throwIfAborted();
-      yield* assembly.messages(this.model, (messages) => estimateUsage(asShown(request), messages, this.model));
     } catch (error) {
       signal.throwIfAborted();
       throw this.#endpoint.explain(error);
@@ -100,5 +116,49 @@ export class OpenAIChat implements ChatModel {
       signal.removeEventListener("abort", close);
       close();
     }
+  }
+
+  async *#attempt(
+    request: ChatRequest,
+    draft: Draft,
+    decoder: ChatStreamDecoder,
+    signal: AbortSignal,
+  ): AsyncGenerator<Piece> {
+    const response = await send(this.#endpoint, draft, this.#maxRetries, signal);
+    for await (const chunk of readChunks(response, () => decoder.finishReason !== "", signal)) {
+      const { usage } = decoder;
+      const pieces = decoder.push(chunk);
+      if (decoder.size > MAX_RESPONSE) throw tooLarge();
+      if (decoder.usage !== usage) {
+        reportedSoFar.set(request, decoder.usage);
+        request.report?.({ ...decoder.usage, ...servedBy(this.#endpoint.hostname) });
+      }
+      if (!decoder.error) draft.accepted();
+      yield* pieces;
+      if (decoder.error) throw reported(decoder.error);
+    }
+  }
+
+  #messages({ agent, messages: history, tools }: ChatRequest, draft: Draft, decoder: ChatStreamDecoder): Message[] {
+    // A wrap-up has no tools, but may follow calls.
+    const usesTools = tools.length > 0 || history.some(({ type, source }) => type === "tool-call" && source === agent);
+    const messages = decoder.messages(agent, usesTools);
+    const step = messages.at(-1) as Message;
+    if (step.calls?.some(({ name }) => !name)) throw new Failure("model_response", "sent a tool call that has no name");
+
+    // Calls that were dropped as incomplete were generated all the same.
+    const generated = [...messages.slice(0, -1), { ...step, calls: decoder.calls.all }];
+    const { inputTokens, outputTokens } = decoder.usage;
+    const usage: Usage = {
+      inputTokens: inputTokens ?? estimateInput(draft.sent),
+      outputTokens: outputTokens ?? sum(generated, messageTokens),
+      ...decoder.usage,
+      ...servedBy(this.#endpoint.hostname),
+      model: this.model,
+    };
+    if (!inputTokens || !outputTokens) usage.estimated = true;
+    if (usage.cachedInputTokens) usage.cachedInputTokens = Math.min(usage.cachedInputTokens, usage.inputTokens);
+    step.usage = usage;
+    return messages;
   }
 }

@@ -4,7 +4,7 @@ import { isObject } from "../core/arguments.js";
 import { parseJson } from "../core/stringify.js";
 import { createParser, type EventSourceMessage } from "../vendor/eventsource-parser.js";
 import { abortable } from "./abort.js";
-import { Failure, reported, truncated, unreadable } from "./failure.js";
+import { Failure, truncated, unreadable } from "./failure.js";
 
 /** The most characters in one event, and in all that a response says. */
 export const MAX_RESPONSE = 32 * 2 ** 20;
@@ -87,7 +87,7 @@ function isDone({ data }: EventSourceMessage): boolean {
 
 function chunkOf({ event = "message", data }: EventSourceMessage): Chunk[] {
   const value = parseJson(data);
-  if (event === "error") throw reported(value ?? data);
+  if (event === "error") return [{ error: value || data || "no cause was given" }];
   const chunk: unknown = Array.isArray(value) ? value[0] : value;
   if (isObject(chunk)) return [chunk];
   if (event !== "message" || value === null || !data.trim()) return [];

@@ -3,6 +3,7 @@
 import { isObject } from "../core/arguments.js";
 import { type ErrorCode, messageOf } from "../core/errors.js";
 import { parseJson } from "../core/stringify.js";
+import { objectOrEmpty, word } from "../formats/fields.js";
 
 /** A failed request. It stays inside the client, since `words` may echo a credential until `Endpoint` explains it. */
 export class Failure {
@@ -16,12 +17,24 @@ export class Failure {
   ) {}
 }
 
+/** Whether Node's `fetch` gave up on a connection that was open, which it does after 300 s without a byte. */
+export function isSilence(thrown: unknown): boolean {
+  return /^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(word(objectOrEmpty(objectOrEmpty(thrown).cause).code));
+}
+
+function silent(code: ErrorCode, thrown: unknown): Failure {
+  const advice = "Node's fetch gives up after 300 s of silence. For a slower model, pass a fetch that waits longer.";
+  return new Failure(code, "sent nothing for too long", networkWords(thrown), advice);
+}
+
 export function unreachable(thrown: unknown): Failure {
+  if (isSilence(thrown)) return silent("model_unreachable", thrown);
   const advice = "Check baseUrl, that the server is running and, in a browser, that it allows this origin (CORS).";
   return new Failure("model_unreachable", "could not be reached", networkWords(thrown), advice);
 }
 
 export function truncated(thrown?: unknown): Failure {
+  if (isSilence(thrown)) return silent("model_response", thrown);
   return new Failure(
     "model_response",
     "broke off before its response was complete",
@@ -41,15 +54,21 @@ export function reported(error: unknown): Failure {
 
 export function refused(status: number, body: string): Failure {
   const failure = (code: ErrorCode, advice = "") => new Failure(code, `answered ${status}`, wordsOf(body), advice);
-  if (status === 401 || status === 403) return failure("model_auth", "Check apiKey, and that it may use this model.");
-  if (status === 404) return failure("model_not_found", "Check model, and baseUrl, which usually ends in /v1.");
   if (isOutOfCredit(status, body)) return failure("model_quota", "Check the account's credit and quota.");
+  // Gemini and xAI answer a bad key with 400.
+  const isBadKey =
+    status === 400 && /API_KEY_INVALID|API key (not valid|expired)|(incorrect|valid) API key/i.test(body);
+  if (status === 401 || status === 403 || isBadKey)
+    return failure("model_auth", "Check apiKey, and that it may use this model.");
+  if (status === 404) return failure("model_not_found", "Check model, and baseUrl, which usually ends in /v1.");
   if (status === 429) return failure("model_rate_limit", "This is a rate limit: try later, or raise maxRetries.");
   return failure("model_error");
 }
 
 export function isOutOfCredit(status: number, body: string): boolean {
-  return status === 402 || (status === 429 && body.includes("insufficient_quota"));
+  // OpenRouter answers a spent key with 403, and Anthropic an empty account with 400.
+  const isSpent = status === 403 && /limit exceeded|credits/i.test(body);
+  return status === 402 || isSpent || /insufficient_quota|budget_exceeded|credit balance/.test(body);
 }
 
 /** The part of a body that was written for people: an error's message, a page's title, or else all of it. */

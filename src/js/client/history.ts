@@ -1,25 +1,27 @@
 /** A conversation of many speakers, as one agent's side of a two-party chat that strict providers accept. */
 
-import type { Prompt } from "../call/estimate.js";
-import { isObject } from "../core/arguments.js";
 import type { ChatRequest } from "../core/chat-model.js";
 import { type Message, roleIn, type ToolCall, type ToolResult, typeIn } from "../core/message.js";
 import { toText } from "../core/stringify.js";
-import { isWhole } from "./calls.js";
+import { inventedId, isWhole } from "../formats/chat-completions/calls.js";
+import type { Echo } from "../formats/chat-completions/stream.js";
+import { type Fields, objectOrEmpty, objectsIn } from "../formats/fields.js";
+import { mediaOf } from "../formats/media.js";
+import { mediaParts, toPart } from "./parts.js";
 
-/** What a provider wants back with a response of its own, kept in the message as `data.echo`. */
-export type Echo = {
-  reasoning_content?: string;
-  reasoning_details?: unknown[];
-  extra_content?: unknown;
-  /** Each call's `extra_content`, by id. */
-  calls?: Record<string, unknown>;
+/** What some servers demand of a history. */
+export type HistoryQuirks = {
+  /** Mistral's models want the assistant to speak between a tool's result and the user. */
+  needsBridge?: boolean;
+  /** Mistral takes only ids of nine letters or digits. */
+  needsShortIds?: boolean;
+  /** DeepSeek wants `reasoning_content` on replies that had none too, and Groq refuses it, as it does signatures. */
+  echo?: "required" | "refused";
 };
 
 type Turn = {
   role: "system" | "user" | "assistant" | "tool";
-  content: string | null;
-  tool_calls?: { id: string; function: { name: string; arguments: string } }[];
+  content: string | null | Fields[];
   [field: string]: unknown;
 };
 
@@ -30,7 +32,7 @@ const BRIDGE = "I have the results.";
 const NO_RESULT = "Error: this call has no result.";
 const SPOKEN = ["text", "data", "stop", "handoff", "tool-call"];
 
-export function renderHistory({ agent, systemMessage, messages }: ChatRequest): Turn[] {
+export function renderHistory({ agent, systemMessage, messages }: ChatRequest, quirks: HistoryQuirks): Turn[] {
   const instructions = systemMessage?.trim() ? [systemMessage] : [];
   const turns: Turn[] = [];
   /** The answers that await a result, by call id. Some providers use the same ids in every response. */
@@ -41,28 +43,36 @@ export function renderHistory({ agent, systemMessage, messages }: ChatRequest): 
     if (!last || last.role === "assistant") turns.push({ role: "user", content: last ? CONTINUE : BEGIN });
   };
 
-  const hear = (speaker: string, text: string): void => {
-    const last = turns.at(-1);
-    if (last?.role === "user") last.content += `\n\n${speaker && `${speaker}: `}${text}`;
-    else turns.push({ role: "user", content: speaker && speaker !== "user" ? `${speaker}: ${text}` : text });
+  const hear = (speaker: string, text: string, media: Fields[]): void => {
+    let last = turns.at(-1);
+    if (quirks.needsBridge && last?.role === "tool") turns.push({ role: "assistant", content: BRIDGE, ...echoOf({}) });
+    const isJoined = last?.role === "user";
+    const said = speaker && (isJoined || speaker !== "user") ? `${speaker}: ${text}` : text;
+    if (!last || !isJoined) {
+      last = { role: "user", content: said };
+      turns.push(last);
+    } else if (Array.isArray(last.content)) last.content.push(...textParts(said));
+    else last.content += `\n\n${said}`;
+    if (media.length)
+      last.content = [...(Array.isArray(last.content) ? last.content : textParts(last.content)), ...media];
   };
 
+  const echoOf = ({ reasoning_content, reasoning_details, extra_content }: Echo) => ({
+    reasoning_content: reasoning_content ?? (quirks.echo === "required" ? "" : undefined),
+    reasoning_details,
+    extra_content,
+  });
+
   const speak = (text: string, calls: ToolCall[], data: unknown): void => {
-    const echo: Echo = isObject(data) && isObject(data.echo) ? data.echo : {};
-    const { reasoning_content, reasoning_details, extra_content } = echo;
-    const turn: Turn = {
-      role: "assistant",
-      content: text || null,
-      reasoning_content,
-      reasoning_details,
-      extra_content,
-    };
+    const echo: Echo = quirks.echo === "refused" ? {} : objectOrEmpty(objectOrEmpty(data).echo);
+    const turn: Turn = { role: "assistant", content: text || null, ...echoOf(echo) };
     giveFloor();
     turns.push(turn);
     if (!calls.length) return;
-    turn.tool_calls = calls.map((call, index) => {
+    turn.tool_calls = calls.map((call) => {
       const namesakes = open.get(call.id) ?? [];
-      const id = call.id && !namesakes.length ? call.id : `call_${turns.length}_${index}`;
+      const isUsable = !namesakes.length && (quirks.needsShortIds ? /^[a-z\d]{9}$/i.test(call.id) : call.id);
+      const id = isUsable ? call.id : inventedId(turns.length);
       const answer: Turn = { role: "tool", tool_call_id: id, content: NO_RESULT };
       open.set(call.id, [...namesakes, answer]);
       turns.push(answer);
@@ -70,13 +80,16 @@ export function renderHistory({ agent, systemMessage, messages }: ChatRequest): 
     });
   };
 
-  for (const message of messages) {
+  for (const [index, message] of messages.entries()) {
     const { source } = message;
     const type = typeIn(message);
     const role = roleIn(message);
     for (const result of (type === "tool-result" && message.results) || []) {
       const answer = open.get(result.id)?.shift();
-      if (answer) answer.content = renderResult(result);
+      if (!answer) continue;
+      const media: Fields[] = [];
+      answer.content = renderResult(result, media);
+      if (media.length) hear("", `Attached to the result of ${result.name}:`, media);
     }
     if (!SPOKEN.includes(type)) continue;
 
@@ -85,31 +98,21 @@ export function renderHistory({ agent, systemMessage, messages }: ChatRequest): 
     const text = visibleText(message);
     if (role === "agent" && source === agent) {
       if (text || calls.length) speak(text, calls, message.data);
-    } else if (!text) continue;
-    else if (role !== "system") hear(source, text);
-    else if (turns.length) hear("", text);
-    else instructions.push(text);
+      continue;
+    }
+    // Another agent's `data` also has the items of tools that its provider ran.
+    const media = mediaParts(message.data, role === "agent" ? undefined : `messages[${index}].data`);
+    if (!text && !media.length) continue;
+    if (role === "system" && !turns.length && !media.length) instructions.push(text);
+    else hear(role === "system" ? "" : source, text, media);
   }
 
   giveFloor();
   return instructions.length ? [{ role: "system", content: instructions.join("\n\n") }, ...turns] : turns;
 }
 
-/** The request less what the model is not shown, which an estimate of its tokens must not count. @internal */
-export function asShown(request: ChatRequest): Prompt {
-  const messages = renderHistory(request).map(({ content, tool_calls = [] }) => ({
-    source: request.agent,
-    content: content ?? "",
-    calls: tool_calls.map((call) => ({ id: call.id, ...call.function })),
-  }));
-  return { messages, tools: request.tools };
-}
-
-/** Mistral's models want the assistant to speak between a tool's result and the user. */
-export function bridged(turns: Turn[]): Turn[] {
-  return turns.flatMap((turn, index) =>
-    turn.role === "user" && turns[index - 1]?.role === "tool" ? [{ role: "assistant", content: BRIDGE }, turn] : turn,
-  );
+function textParts(text: string | null): Fields[] {
+  return text ? [{ type: "text", text }] : [];
 }
 
 function visibleText({ type, content, target }: Message): string {
@@ -123,8 +126,16 @@ function renderFunction(call: ToolCall) {
   return { name: call.name.replace(/[^\w-]/g, "_").slice(0, 64) || "_", arguments: isWhole(text) ? text : "{}" };
 }
 
-/** The format has no flag for a failure, so the text must say so. */
-function renderResult({ content, isError }: ToolResult): string {
-  const text = toText(content);
+/** A result can only be text, so its parts of media are moved to `media`, and the text must say if it is a failure. */
+function renderResult({ content, isError }: ToolResult, media: Fields[]): string {
+  // MCP's results have their parts in `content`.
+  const parts = new Set<unknown>(
+    objectsIn([objectOrEmpty(content).content ?? content].flat()).filter(({ type }) => type),
+  );
+  const text = toText(content, (item) => {
+    const part = parts.has(item) && mediaOf(item)?.isInline && toPart(item);
+    if (part) media.push(part);
+    return part ? "(attached below)" : item;
+  });
   return isError && !/^\w*error\b/i.test(text) ? `Error: ${text}` : text;
 }

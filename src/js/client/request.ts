@@ -1,10 +1,13 @@
 /** The body of a request, and what a server's refusals teach about the fields that it takes. */
 
+import { lowerCap, raiseCap, thinkingWithin } from "../call/cap.js";
 import { expect, type Kind, optional } from "../core/arguments.js";
 import type { ChatRequest, ToolDefinition } from "../core/chat-model.js";
 import { HaltwiseError, messageOf } from "../core/errors.js";
+import type { Json } from "../core/shapes.js";
+import { objectOrEmpty } from "../formats/fields.js";
 import type { OpenAIChatOptions } from "./chat.js";
-import { bridged, renderHistory } from "./history.js";
+import { type HistoryQuirks, renderHistory } from "./history.js";
 
 const CAP_FIELDS = ["max_tokens", "max_completion_tokens"] as const;
 type CapField = (typeof CAP_FIELDS)[number];
@@ -16,83 +19,103 @@ const aToolName: Kind = [
   (value) => typeof value === "string" && /^[\w-]{1,64}$/.test(value),
 ];
 
-/** A cap this small is worth sending even to a server that has refused a larger one. */
-const MODEST_CAP = 4096;
+const FIELD_REFUSED =
+  /unsupported|not (supported|permitted)|(unknown|unrecognized|extra) (field|input|param|request arg)/i;
 const USAGE_REFUSED = /stream_options|include_usage|(unknown|unrecognized|extra) (field|input|param|request arg)/i;
-const CAP_NAMED = /max\w*[ _]?(tokens|len)|(completion|output) tokens|context (length|size|window)|request too large/i;
-const TOO_LARGE = /too (large|big|high|many)|at most|less than|greater than|maximum|exceed|range|between|[<>]/i;
-const CAP_RENAMED = /(unsupported|not supported).*max_completion_tokens/is;
 const ORDER_REFUSED = /user\W+after role\W+tool|roles must alternate/i;
+/** A limit on the cap that moves with the prompt or the account, and so says nothing of the next request. */
+const PASSING_LIMIT = /context|input|credit|per min/i;
+/** The most times that one request's cap is changed. */
+const MAX_CAP_CHANGES = 8;
 
-/** What a server takes. */
-type Tolerance = { capField: CapField; largestCap: number; streamOptions: boolean; userAfterTool: boolean };
+/** What a server has been found to need. */
+type ServerQuirks = HistoryQuirks & { capField: CapField; largestCap: number; refusesStreamOptions?: boolean };
 
 /** One request on its way to being accepted. */
 export type Draft = {
+  /** The fields of the latest body. */
+  sent: Record<string, unknown>;
+  /** The cap in the latest body, or infinity. */
+  cap: number;
   body(): string;
-  /** Gives up what this refusal blames, each at most once. False if there is none. */
-  concede(status: number, text: string): boolean;
-  /** The concessions worked, so later requests start with them. */
+  /** Changes what this rejection blames, and returns false if there is nothing to change. */
+  adaptToRejection(text: string): boolean;
+  /** The changes worked, so later requests start with them. */
   accepted(): void;
 };
 
 export class Dialect {
   readonly #model: string;
   readonly #extra: Record<string, unknown>;
-  /** The cap in the `body` option, which is never given up. */
+  /** The cap in the `body` option, which is never lowered. */
   readonly #ownCap: number;
-  #tolerance: Tolerance;
+  readonly #quirks: ServerQuirks;
 
   constructor({ model, body = {}, maxTokensField }: OpenAIChatOptions, hostname: string) {
     this.#model = model;
-    this.#extra = copyOf(body);
+    this.#extra = { ...body };
     const stated = CAP_FIELDS.filter((field) => typeof body[field] === "number");
     // To llama.cpp a cap of -1 means none.
     this.#ownCap = Math.min(...stated.map((field) => Number(body[field])).filter((cap) => cap > 0));
     const isOpenAI = /(^|\.)(openai\.com|azure\.(com|us|cn))$/.test(hostname);
     const capField = maxTokensField ?? stated[0] ?? (isOpenAI ? "max_completion_tokens" : "max_tokens");
-    this.#tolerance = { capField, largestCap: Infinity, streamOptions: true, userAfterTool: true };
+    this.#quirks = { capField, largestCap: Infinity };
     for (const field of stated) delete this.#extra[field];
   }
 
   draft(request: ChatRequest): Draft {
     expect(request.maxOutputTokens, optional(aCap), "request.maxOutputTokens");
-    const left = request.maxOutputTokens ?? Infinity;
-    const turns = renderHistory(request);
+    const { maxOutputTokens } = request;
     const fields = this.#fields(request);
-    const conceded: Partial<Tolerance> = {};
-    let sent: Record<string, unknown> = {};
+    const found: Partial<ServerQuirks> = {};
+    let capChanges = 0;
 
-    return {
+    const changeCap = (change: typeof lowerCap, text: string): boolean => {
+      const cap = draft.cap < this.#ownCap && change(text, draft.cap);
+      if (!cap || capChanges++ >= MAX_CAP_CHANGES) return false;
+      if (cap < draft.cap && !PASSING_LIMIT.test(text)) found.largestCap = cap;
+      draft.cap = Math.min(cap, this.#ownCap);
+      return true;
+    };
+
+    const draft: Draft = {
+      sent: {},
+      cap: Math.min(this.#ownCap, maxOutputTokens ? Math.min(maxOutputTokens, this.#quirks.largestCap) : Infinity),
       body: () => {
-        const { capField, largestCap, streamOptions, userAfterTool } = { ...this.#tolerance, ...conceded };
-        const cap = Math.min(this.#ownCap, left <= largestCap ? left : Infinity);
-        const messages = userAfterTool ? turns : bridged(turns);
-        sent = { model: this.#model, messages, ...(cap < Infinity && { [capField]: cap }), ...fields };
-        if (!streamOptions || !sent.stream) sent.stream_options = null;
-        return JSON.stringify(
-          Object.fromEntries(Object.entries(sent).filter(([, value]) => value !== null)),
-          wellFormed,
-        );
+        const quirks = { ...this.#quirks, ...found };
+        const cap = draft.cap < Infinity && { [quirks.capField]: draft.cap };
+        const all: Record<string, unknown> = {
+          model: this.#model,
+          messages: renderHistory(request, quirks),
+          ...cap,
+          ...fields,
+        };
+        if (draft.cap < this.#ownCap) fitThinking(all, draft.cap);
+        if (quirks.refusesStreamOptions || !all.stream) all.stream_options = null;
+        draft.sent = Object.fromEntries(Object.entries(all).filter(([, value]) => value !== null));
+        return JSON.stringify(draft.sent, wellFormed);
       },
-      concede: (status, text) => {
-        if (![400, 413, 422, 500].includes(status)) return false;
-        const budgetSent = left < this.#ownCap && CAP_FIELDS.some((field) => sent[field] === left);
-        if (sent.max_tokens && !conceded.capField && CAP_RENAMED.test(text)) {
-          conceded.capField = "max_completion_tokens";
-        } else if (sent.stream_options && USAGE_REFUSED.test(text)) {
-          conceded.streamOptions = false;
-        } else if (sent.messages === turns && ORDER_REFUSED.test(text)) {
-          conceded.userAfterTool = false;
-        } else if (budgetSent && conceded.largestCap === undefined && CAP_NAMED.test(text) && TOO_LARGE.test(text)) {
-          conceded.largestCap = Math.min(left / 2, MODEST_CAP);
-        } else return false;
+      adaptToRejection: (text) => {
+        // This comes before the other name, which a server that only dislikes the value might ignore.
+        if (changeCap(lowerCap, text)) return true;
+        const { sent } = draft;
+        const [otherName, neither] = CAP_FIELDS.filter((field) => !sent[field]);
+        const isNameRefused = /max_(completion_)?tokens/.test(text) && FIELD_REFUSED.test(text);
+        if (isNameRefused && otherName && !neither && !found.capField) {
+          found.capField = otherName;
+        } else if (!found.echo && /reasoning_(content|details)|extra_content/.test(text)) {
+          found.echo = /missing|passed back/i.test(text) ? "required" : "refused";
+        } else if (sent.stream_options && USAGE_REFUSED.test(text)) found.refusesStreamOptions = true;
+        else if (!found.needsBridge && ORDER_REFUSED.test(text)) found.needsBridge = true;
+        else if (!found.needsShortIds && /tool call id.*length (of )?9/i.test(text)) found.needsShortIds = true;
+        else return changeCap(raiseCap, text);
         return true;
       },
       accepted: () => {
-        this.#tolerance = { ...this.#tolerance, ...conceded };
+        Object.assign(this.#quirks, found);
       },
     };
+    return draft;
   }
 
   #fields(request: ChatRequest): Record<string, unknown> {
@@ -108,6 +131,17 @@ export class Dialect {
   }
 }
 
+/** Anthropic refuses a budget for thinking that is not under the cap. OpenRouter has its own name for that budget. */
+function fitThinking(body: Record<string, unknown>, cap: number): void {
+  for (const [field, key] of Object.entries({ thinking: "budget_tokens", reasoning: "max_tokens" })) {
+    const options = objectOrEmpty(body[field]);
+    const budget = options[key];
+    if (typeof budget !== "number") continue;
+    const fitted = thinkingWithin(budget, cap);
+    body[field] = fitted === undefined ? null : { ...options, [key]: fitted };
+  }
+}
+
 function renderTool(
   { name, description, parameters = { type: "object", properties: {} } }: ToolDefinition,
   index: number,
@@ -119,7 +153,7 @@ function renderTool(
   };
 }
 
-function copyOf(value: object, path = "body"): Record<string, unknown> {
+export function copyOf(value: object, path = "body"): Record<string, Json> {
   try {
     return JSON.parse(JSON.stringify(value));
   } catch (thrown) {

@@ -1,14 +1,16 @@
-/** Posts a request until the server accepts it. Nothing is retried after that, so no output arrives twice. */
+/** Posts a request until the server accepts it. */
 
 import { abortable, sleep } from "./abort.js";
 import type { Endpoint } from "./endpoint.js";
 import { readText } from "./events.js";
-import { isOutOfCredit, refused, unreachable } from "./failure.js";
+import { Failure, isOutOfCredit, isSilence, refused, unreachable } from "./failure.js";
 import type { Draft } from "./request.js";
 
 /** A server that asks for a longer wait than this gets the usual backoff. */
 const MAX_WAIT_MS = 60_000;
 const MAX_ERROR_BODY = 2 ** 16;
+/** The statuses with which servers reject a field. A cap can be too large for the credit or the rate too. */
+const ABOUT_THE_REQUEST = [400, 402, 413, 416, 422, 429, 500];
 
 export async function send(endpoint: Endpoint, draft: Draft, maxRetries: number, signal: AbortSignal) {
   for (let retries = 0; ; ) {
@@ -18,19 +20,22 @@ export async function send(endpoint: Endpoint, draft: Draft, maxRetries: number,
     try {
       response = await abortable(endpoint.post(body, signal), signal);
     } catch (thrown) {
-      if (retries === maxRetries) throw unreachable(thrown);
+      if (thrown instanceof Failure) throw thrown;
+      // A server that is silent has the request, and may be billing for it.
+      if (retries === maxRetries || isSilence(thrown)) throw unreachable(thrown);
       await sleep(backoff(retries++), signal);
       continue;
     }
-    if (response.ok) {
-      draft.accepted();
-      return response;
-    }
+    if (response.ok) return response;
 
     const text = await errorBody(response, signal);
-    if (draft.concede(response.status, text)) continue;
-    if (retries === maxRetries || !mayPass(response, text)) throw refused(response.status, text);
-    await sleep(askedWait(response.headers) ?? backoff(retries), signal);
+    const { status, headers } = response;
+    const wait = askedWait(headers, text);
+    // OpenRouter asks for a wait when requests in progress have reserved the credit.
+    const isReserved = status === 402 && wait !== undefined;
+    if (!isReserved && ABOUT_THE_REQUEST.includes(status) && draft.adaptToRejection(text)) continue;
+    if (retries === maxRetries || !(isReserved || mayPass(response, text))) throw refused(status, text);
+    await sleep(wait ?? backoff(retries), signal);
     retries++;
   }
 }
@@ -54,10 +59,12 @@ function mayPass({ status, headers }: Response, body: string): boolean {
   return !isOutOfCredit(status, body) && (status === 408 || status === 409 || status === 429 || status >= 500);
 }
 
-function askedWait(headers: Headers): number | undefined {
+function askedWait(headers: Headers, body: string): number | undefined {
   const after = headers.get("retry-after") || undefined;
   const untilDate = /[a-z]/i.test(after ?? "") ? Math.max(Date.parse(after ?? "") - Date.now(), 0) : Number.NaN;
-  const waits = [Number(headers.get("retry-after-ms") || undefined), Number(after) * 1000, untilDate];
+  // Gemini says it in the body.
+  const delay = Number(/retryDelay\W+([\d.]+)s/.exec(body)?.[1]) * 1000;
+  const waits = [Number(headers.get("retry-after-ms") || undefined), Number(after) * 1000, untilDate, delay];
   return waits.find((wait) => wait >= 0 && wait <= MAX_WAIT_MS);
 }
 

@@ -14,8 +14,8 @@ const MAX_DEPTH = 500;
 const [FREE_REPEATS, REPEATS_PER_OBJECT] = [100_000, 16];
 
 /** A string as it is, and anything else as by {@link stringify}. */
-export function toText(value: unknown): string {
-  return typeof value === "string" ? value : stringify(value);
+export function toText(value: unknown, replace?: (item: unknown) => unknown): string {
+  return typeof value === "string" ? value : stringify(value, replace);
 }
 
 /** The value of JSON text, or `undefined` if it is not JSON. */

@@ -12,6 +12,8 @@ export type Media = {
   isInline: boolean;
 };
 
+/** The word that the `type` of a part of media has in it. */
+export const MEDIA_KIND = /(?<![a-z])(image|screenshot|audio|video|file|document)(?![a-z])/;
 /** The fields that hold a part's content, or wrap those that do. */
 const HOLDER =
   /^(image(_url)?|(input_)?audio|file(_?data|_url|_?id|Uri)?|inline_?data|document|source|data|base64|bytes|blob|url)$/i;
@@ -35,15 +37,14 @@ export function mediaOf(value: unknown): Media | undefined {
     if (part.type === "text") return undefined;
     type ||= word(part.mediaType ?? part.media_type ?? part.mimeType ?? part.mime_type);
     key = Object.keys(part).find((name) => HOLDER.test(name) && part[name]) ?? "";
-    kind ||=
-      /image|screenshot|audio|video|file|document/.exec(word(part.type))?.[0].replace("screenshot", "image") ?? "";
+    kind ||= MEDIA_KIND.exec(word(part.type))?.[0].replace("screenshot", "image") ?? "";
     data = part[key];
   }
+  // Bytes come back from a stored run as a list of numbers.
+  if (kind && Array.isArray(data) && typeof data[0] === "number") data = Uint8Array.from(data);
   if (typeof data !== "string" && !isBytes(data) && !(data instanceof URL)) return undefined;
 
-  const start = isBytes(data)
-    ? btoa(String.fromCharCode(...bytesOf(data).subarray(0, 18)))
-    : String(data).slice(0, 200);
+  const start = isBytes(data) ? base64Of(data, 18) : String(data).slice(0, 200);
   const stated = /^data:([\w/+.-]+)[^,]*;base64,/.exec(start)?.[1];
   type = stated ?? SIGNATURES.find(([, signature]) => signature.test(start))?.[0] ?? (type || kind);
   const isInline = Boolean(stated) || (/^[\w+/=\r\n-]+$/.test(start) && !/id$/i.test(key));
@@ -54,8 +55,12 @@ export function isBytes(value: unknown): value is Uint8Array | ArrayBuffer {
   return ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 }
 
-export function bytesOf(value: Uint8Array | ArrayBuffer): Uint8Array {
-  return ArrayBuffer.isView(value)
-    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
-    : new Uint8Array(value);
+/** The bytes, or only the first `length` of them, as base64. */
+export function base64Of(bytes: Uint8Array | ArrayBuffer, length?: number): string {
+  const view = ArrayBuffer.isView(bytes) ? bytes : new DataView(bytes);
+  let binary = "";
+  for (const byte of new Uint8Array(view.buffer, view.byteOffset, view.byteLength).subarray(0, length)) {
+    binary += String.fromCharCode(byte);
+  }
+  return btoa(binary);
 }

@@ -118,8 +118,9 @@ export function toUsage(value: unknown, path = "usage", model?: unknown, ...more
 }
 
 /** A report that names the provider, if this host's or framework's name for it shows that it sets its own prices. @internal */
-export function servedBy(name: unknown): { provider: string | undefined } {
-  return { provider: RESELLER.exec(word(name))?.[0].toLowerCase() };
+export function servedBy(name: unknown): { provider?: string } {
+  const provider = RESELLER.exec(word(name))?.[0].toLowerCase();
+  return provider ? { provider } : {};
 }
 
 /** A report of the web searches that were billed, among Responses items or in Gemini's metadata. @internal */

@@ -1,8 +1,7 @@
 /** Tool calls, put together from fragments whose `id` and `index` each provider fills in differently. */
 
-import { isObject } from "../core/arguments.js";
-import { parseJson, toText } from "../core/stringify.js";
-import { Failure } from "./failure.js";
+import { isObject } from "../../core/arguments.js";
+import { parseJson, toText } from "../../core/stringify.js";
 
 export type Call = { id: string; name: string; arguments: string; signature?: unknown };
 
@@ -11,7 +10,7 @@ export class CallAssembly {
   readonly #byId = new Map<string, Call>();
   readonly #byIndex = new Map<unknown, Call>();
 
-  /** Answers with the text that the fragment adds. */
+  /** Returns the text that the fragment adds. */
   add(fragment: Record<string, unknown>): string {
     const fields = isObject(fragment.function) ? fragment.function : {};
     const id = toText(fragment.id ?? "");
@@ -41,8 +40,7 @@ export class CallAssembly {
     return this.all
       .filter((call) => !partial || isWhole(call.arguments))
       .map((call) => {
-        if (!call.name) throw new Failure("model_response", "sent a tool call that has no name");
-        const id = call.id && !ids.has(call.id) ? call.id : `call_${Math.random().toString(36).slice(2)}`;
+        const id = call.id && !ids.has(call.id) ? call.id : inventedId(Math.floor(Math.random() * 36 ** 8));
         ids.add(id);
         return { ...call, id, arguments: call.arguments.trim() ? call.arguments : "{}" };
       });
@@ -58,6 +56,11 @@ export class CallAssembly {
     const startsAgain = call && name && (name !== call.name || text.startsWith("{")) && isWhole(call.arguments);
     return startsAgain ? undefined : call;
   }
+}
+
+/** An id for a call. Mistral takes only nine letters or digits. */
+export function inventedId(serial: number): string {
+  return `c${serial.toString(36).padStart(8, "0")}`;
 }
 
 /** Whether arguments are a JSON object from start to end. */
