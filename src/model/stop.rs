@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::text::on_one_line;
 use crate::{ConditionType, Json, json};
 
 /// How a run ended. A stop with several causes takes the first of these that any of them has.
@@ -87,12 +88,13 @@ pub struct Cause {
 }
 
 impl Cause {
+    /// Every reason passes through here, since it may quote a model or an error and will end up in a log.
     pub(crate) fn new(condition: Origin, outcome: Outcome, reason: &str) -> Self {
         Self {
             condition,
             name: None,
             outcome,
-            reason: reason.into(),
+            reason: on_one_line(reason),
             limit: None,
             observed: None,
             source: None,

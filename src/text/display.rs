@@ -59,12 +59,21 @@ pub(crate) fn quote(text: &str) -> String {
     ["\"", &on_one_line(shown), if shown.len() < text.len() { "…\"" } else { "\"" }].concat()
 }
 
-/// `text` with a space for each control character.
+/// `text` as a log or a terminal can show it: with a space for each line break or tab, and an escape such as `\u001b`
+/// for any other character that controls the terminal or the direction of writing.
 pub(crate) fn on_one_line(text: &str) -> String {
-    if !chars(text).any(char::is_control) {
-        return text.into();
+    let mut line = String::with_capacity(text.len());
+    for c in chars(text) {
+        match u32::from(c) {
+            0x09..=0x0D | 0x85 | 0x2028 | 0x2029 => line.push(' '),
+            code @ (..=0x1F | 0x7F..=0x9F | 0x61C | 0x200E | 0x200F | 0x202A..=0x202E | 0x2066..=0x2069) => {
+                line.push_str("\\u");
+                line.extend([12, 8, 4, 0].into_iter().filter_map(|shift| char::from_digit(code >> shift & 15, 16)));
+            }
+            _ => line.push(c),
+        }
     }
-    chars(text).map(|c| if c.is_control() { ' ' } else { c }).collect()
+    line
 }
 
 fn first(text: &str, characters: usize) -> &str {
@@ -99,7 +108,7 @@ mod tests {
 
     #[test]
     fn quotations_are_short_and_hold_no_control_characters() {
-        assert_eq!(quote("a\n\u{1b}[0m"), "\"a  [0m\"");
+        assert_eq!(quote("a\n\u{1b}[0m"), r#""a \u001b[0m""#);
         assert_eq!(quote(&"é".repeat(61)), format!("\"{}…\"", "é".repeat(60)));
         assert_eq!(excerpt(&"é".repeat(200)).chars().count(), EXCERPT);
     }
