@@ -1,11 +1,10 @@
 use std::mem::replace;
-use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, passes};
 use super::{Finding, Leaf, Rule, validate};
-use crate::text::{find_marker, normal_forms, quote};
+use crate::text::{before_marker, find_marker, normal_forms, quote};
 use crate::{Json, Message, MessageKind, Outcome, Result, Role, json};
 
 /// Stops when an agent uses a phrase rather than mentions it: as the whole last line or last sentence of a finished
@@ -46,17 +45,10 @@ impl Rule for Marker {
 
 struct Wait {
     rule: Marker,
-    /// The marker with its accents composed and decomposed, where that differs from how it was given.
+    /// The marker as it was given, and with its accents composed and decomposed.
     spellings: Vec<String>,
     /// A message other than instructions has come, so the next one is not the task.
     has_begun: bool,
-}
-
-impl Wait {
-    fn find(&self, reply: &str) -> Option<Range<usize>> {
-        let find = |marker: &String| find_marker(reply, marker, self.rule.ignore_case);
-        find(&self.rule.marker).or_else(|| self.spellings.iter().find_map(find))
-    }
 }
 
 impl Leaf for Wait {
@@ -71,7 +63,7 @@ impl Leaf for Wait {
         if kind != MessageKind::Text || partial || !may_stop || !passes(&self.rule.sources, source) {
             return None;
         }
-        let found = self.find(content)?;
+        let found = self.spellings.iter().find_map(|marker| find_marker(content, marker, self.rule.ignore_case))?;
         // A task has the source "user", which may also be a person's name, and may end by spelling out the marker.
         if is_first && role == Role::User && source == "user" && found.start > 0 {
             return None;
@@ -81,7 +73,7 @@ impl Leaf for Wait {
     }
 
     fn trim_reply<'a>(&self, reply: &'a str) -> Option<&'a str> {
-        reply.get(..self.find(reply)?.start)
+        self.spellings.iter().find_map(|marker| before_marker(reply, marker, self.rule.ignore_case))
     }
 
     fn save(&self) -> Json {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::leaf::{among, passes};
 use super::{Finding, Leaf, Needs, Rule, validate};
 use crate::monitor::Stream;
-use crate::text::{any_value, around, find_marker, quote};
+use crate::text::{any_value, around, before_marker, quote};
 use crate::{DeltaKind, Message, Outcome, Payload, Result};
 
 /// Stops when a phrase appears anywhere in any message: the task, reasoning, and the values of tool arguments and
@@ -109,8 +109,7 @@ impl Leaf for Search {
             ":" | "." | "!" => after.starts_with(char::is_whitespace),
             next => matches!(next, "\r" | "\n"),
         };
-        find_marker(reply, &self.rule.text, false)
-            .and_then(|found| reply.get(..found.start))
+        before_marker(reply, &self.rule.text, false)
             .or_else(|| at_end().filter(|before| before.ends_with(char::is_whitespace)))
             .or_else(|| at_start().filter(stands_apart).map(|(_, after)| after))
     }

@@ -1,11 +1,12 @@
 //! Unicode writes an accented letter as one character, or as a letter and a combining mark. Both look the same.
 
-/// The composed and the decomposed form of `text`, without any that is `text` itself.
+/// `text`, then its composed and decomposed forms where they differ from it.
 pub(crate) fn normal_forms(text: &str) -> Vec<String> {
-    if text.is_ascii() {
-        return Vec::new();
+    let mut forms = vec![text.to_owned()];
+    if !text.is_ascii() {
+        forms.extend(composed_and_decomposed(text).into_iter().filter(|form| form != text));
     }
-    composed_and_decomposed(text).into_iter().filter(|form| form != text).collect()
+    forms
 }
 
 /// JavaScript already has Unicode's tables, which would be a large part of the binary.

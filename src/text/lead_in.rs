@@ -8,14 +8,24 @@ use super::punctuation::ends_sentence;
 /// The most characters of the line's last sentence that are read.
 const LONGEST: usize = 300;
 
-/// Words that make a sentence a condition, a request or an example, wherever they stand. A space is a word's edge.
-const CUES: &str = " if | when | once | until | unless | please | should | must | not say| t say| example | such as \
-| quand | lorsque | veuillez | cuando | por favor | quando | wenn | sobald | bitte | если | когда |如果|请|請|ください";
+// In these lists a space is a word's edge.
 
-/// Verbs that ask for a phrase when they start a clause. Those that are also labels, as in "Answer:", need a second word.
-const COMMANDS: &str = "say |write |type |send |print |respond |reply with |reply only |reply exactly |answer with \
-|output exactly |output only |output the |end with |end your |finish with |répond|écri|responde |responda |escrib|escrev\
-|rispond|scrivi |antworte|schreib|ответь|напиши|回复";
+/// Words that make a sentence a request or an example, wherever they stand.
+const REQUESTS: &str = " not say| t say| for example | such as | just reply | and reply | then reply | veuillez \
+|如果|请回|请输|请说|请写|请以|請回|請輸|后回复|ください";
+
+/// Words that do so when they start a clause. A verb that is also a label, as in "Answer:", needs a second word.
+const COMMANDS: &str = "if |when |unless |please |example |reply with |reply only |reply exactly |respond with \
+|answer with |output exactly |output only |end with |end your |finish with |quand |lorsque |répondez |réponds |écris \
+|écrivez |cuando |por favor |responde |responda |escribe |escriba |quando |escreva |rispondi |scrivi |wenn |sobald \
+|bitte |antworte|schreib|если |когда |ответь|напиши";
+
+/// Each of these three is also found in reports, as in "Type check passed:", so a request takes two of them: a verb
+/// that starts a clause, a hint of a condition or a duty, and a last word that leads to a phrase.
+const VERBS: &str = "say |write |type |send |print |respond ";
+const HINTS: &str = " if | when | once | until | please | you should | you must | you can ";
+const LAST_WORDS: &str = " say | write | type | send | print | respond | reply | answer | output | with | exactly \
+| only | this | following | word | phrase | line ";
 
 /// What comes before the first word of a clause.
 const CLAUSE_STARTS: [&str; 6] = [", ", " and ", " then ", " just ", " simply ", " otherwise "];
@@ -34,6 +44,10 @@ pub(super) fn asks_for_next_line(text: &str) -> bool {
             _ => words.push(' '),
         }
     }
-    let is_command = |verb| CLAUSE_STARTS.into_iter().any(|start| contains(&words, &[start, verb].concat()));
-    CUES.split('|').any(|cue| contains(&words, cue)) || COMMANDS.split('|').any(is_command)
+    let has = |list: &str| list.split('|').any(|part| contains(&words, part));
+    let starts_clause = |list: &str| {
+        list.split('|').any(|word| CLAUSE_STARTS.into_iter().any(|start| contains(&words, &[start, word].concat())))
+    };
+    let signs = [starts_clause(VERBS), has(HINTS), LAST_WORDS.split('|').any(|word| words.ends_with(word))];
+    has(REQUESTS) || starts_clause(COMMANDS) || signs.into_iter().filter(|sign| *sign).count() >= 2
 }

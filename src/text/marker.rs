@@ -9,6 +9,7 @@ use super::chars::contains;
 use super::lead_in::asks_for_next_line;
 use super::punctuation::{asks, ends_sentence, is_emoji, is_quote, is_unspaced};
 use super::reply::Layout;
+use super::template::unwrapped;
 
 /// The most characters of decoration on either side, which keeps the search linear.
 const DECORATION: usize = 200;
@@ -27,6 +28,8 @@ pub(crate) fn find_marker(text: &str, marker: &str, ignore_case: bool) -> Option
     let spoken = |part: Range<usize>| Some((part.start, text.get(part)?.trim_end())).filter(|(_, s)| !s.is_empty());
     let mut parts = layout.spoken.into_iter().rev();
     let (offset, reply) = parts.find_map(spoken).filter(|_| !marker.is_empty())?;
+    let inside = unwrapped(reply, marker);
+    let (offset, reply) = (offset + inside.start, reply.get(inside)?);
 
     // The marker may itself end in what looks like decoration, so each place in the decoration is tried.
     let closing = reply.char_indices().rev().take(DECORATION).take_while(|(_, c)| is_closing(*c));
@@ -49,6 +52,12 @@ pub(crate) fn find_marker(text: &str, marker: &str, ignore_case: bool) -> Option
         return None;
     }
     Some(offset + start..offset + reply.len())
+}
+
+/// What `reply` says before the line or sentence that uses `marker`, if there is one.
+pub(crate) fn before_marker<'a>(reply: &'a str, marker: &str, ignore_case: bool) -> Option<&'a str> {
+    let end = find_marker(reply, marker, ignore_case)?.start;
+    reply.get(unwrapped(reply, marker).start..end)
 }
 
 /// What may stand on either side: space, Markdown, quotes, direction marks, and emoji that do not say no.

@@ -29,7 +29,7 @@ pub(crate) use estimate::Estimate;
 pub use estimate::estimate_tokens;
 pub(crate) use failure::is_failure;
 pub(crate) use hash::Hash;
-pub(crate) use marker::find_marker;
+pub(crate) use marker::{before_marker, find_marker};
 pub(crate) use repetition::{DEFAULT_REPEATS, Repetition};
 pub(crate) use reply::without_thinking;
 pub(crate) use small_talk::is_small_talk;

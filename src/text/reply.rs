@@ -5,7 +5,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::template::{REASONING_TAGS, is_mentioned, opener_length, starts_with_tag, without_end_tokens};
+use super::template::{
+    REASONING_TAGS, bare_analysis_length, is_mentioned, opener_length, starts_with_tag, without_end_tokens,
+};
 
 /// Where a reply speaks.
 pub(super) struct Layout {
@@ -23,7 +25,7 @@ impl Layout {
         let blank = text.len() - text.trim_start().len();
         let after_opener = |at: usize| at + opener_length(text.get(at..).unwrap_or_default());
         let mut layout = Self { spoken: Vec::new(), code_end: 0 };
-        let (mut start, mut has_mention) = (after_opener(0), false);
+        let (mut start, mut has_mention) = (after_opener(bare_analysis_length(text)), false);
         let (mut marks, mut at) = (Marks::new(bytes), start);
         while let Some(found) = marks.next_from(at) {
             at = found;
@@ -31,7 +33,7 @@ impl Layout {
             if let Some((length, closing)) = tag(rest) {
                 let part = |range| text.get(range).unwrap_or_default();
                 if is_mentioned(part(at..at + length), part(blank..at), part(at + length..text.len()))
-                    || has_mention && closing.is_none()
+                    || has_mention && closing.is_none() && !before.ends_with(b"\n")
                 {
                     has_mention = closing.is_some();
                     at += length;
@@ -39,7 +41,7 @@ impl Layout {
                 }
                 if let Some(closing) = closing {
                     layout.spoken.push(start..at);
-                    at += thought_length(rest, length, closing);
+                    at = thought_end(&mut marks, at + length, closing);
                 } else {
                     // Some chat templates put the opening tag in the prompt, so all that came before was thought.
                     layout = Self { spoken: Vec::new(), code_end: 0 };
@@ -104,19 +106,17 @@ fn tag(rest: &[u8]) -> Option<(usize, Option<&'static str>)> {
     })
 }
 
-fn thought_length(rest: &[u8], opening: usize, closing: &str) -> usize {
+fn thought_end(marks: &mut Marks<'_>, mut at: usize, closing: &str) -> usize {
     // Models mix up `</think>` and `</thinking>`.
     let closings = if closing.starts_with("</think") { ["</think>", "</thinking>"] } else { [closing; 2] };
-    let mut marks = Marks::new(rest);
-    let mut at = opening;
     while let Some(found) = marks.next_from(at) {
-        let here = rest.get(found..).unwrap_or_default();
+        let here = marks.bytes.get(found..).unwrap_or_default();
         if let Some(closing) = closings.iter().find(|closing| starts_with_tag(here, closing)) {
             return found + closing.len();
         }
         at = found + 1;
     }
-    rest.len()
+    marks.bytes.len()
 }
 
 /// How many times the first byte repeats.
@@ -214,6 +214,8 @@ mod tests {
             "<|START_THINKING|>Hm<|END_THINKING|><|START_RESPONSE|>42<|END_RESPONSE|><|END_OF_TURN_TOKEN|>",
             "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>final<|message|>42<|return|>",
             "<|channel|>final<|message|>42",
+            "analysisThe user asks for it.assistantfinal42",
+            "opened in the prompt, and it names the <think> tag\n</think>42",
         ];
         for text in rows {
             assert_eq!(without_thinking(text), "42", "{text}");
@@ -231,6 +233,10 @@ mod tests {
             "Mistral has [THINK], then [/THINK].",
             "模型使用<think>和</think>标签",
             "It ends at </think>",
+            "The tag \"</think>\" closes it.",
+            "Split at the closing tag (</think>).",
+            "<think> is how it starts.",
+            "analysis of the final data",
             "[think](https://example.com) is a link",
             "<case>\n<reasoning>It holds.</reasoning>\n</case>",
             "A turn ends with <|im_end|>",

@@ -1,19 +1,23 @@
 //! The markup of chat templates, which reaches a reply when the server does not parse it out.
 
+use std::ops::Range;
+
 use super::chars::contains;
 use super::punctuation::{is_quote, is_unspaced};
 
 /// The tags that open and close reasoning. The client splits a stream by the same list.
-pub(crate) const REASONING_TAGS: [(&str, &str); 11] = [
+pub(crate) const REASONING_TAGS: [(&str, &str); 13] = [
     ("<think>", "</think>"), // DeepSeek, Qwen, GLM, Phi and most others
     ("<thinking>", "</thinking>"),
     ("<seed:think>", "</seed:think>"),
-    ("<mm:think>", "</mm:think>"),                 // MiniMax
-    ("[THINK]", "[/THINK]"),                       // Mistral
-    ("◁think▷", "◁/think▷"),                       // Kimi
-    ("<|channel>thought", "<channel|>"),           // Gemma
-    ("<|START_THINKING|>", "<|END_THINKING|>"),    // Cohere
-    ("<|channel|>analysis<|message|>", "<|end|>"), // gpt-oss
+    ("<mm:think>", "</mm:think>"),                  // MiniMax
+    ("[THINK]", "[/THINK]"),                        // Mistral
+    ("◁think▷", "◁/think▷"),                        // Kimi
+    ("<|channel>thought", "<channel|>"),            // Gemma
+    ("<|START_THINKING|>", "<|END_THINKING|>"),     // Cohere
+    ("<|channel|>analysis<|message|>", "<|end|>"),  // gpt-oss
+    ("<|inner_prefix|>", "<|inner_suffix|>"),       // Apertus
+    ("<|begin_of_thought|>", "<|end_of_thought|>"), // OpenThinker
     ("<thought>", "</thought>"),
     ("<reasoning>", "</reasoning>"),
 ];
@@ -22,7 +26,11 @@ pub(crate) const REASONING_TAGS: [(&str, &str); 11] = [
 const AMBIGUOUS: [&str; 5] = ["<|end|>", "<thought>", "</thought>", "<reasoning>", "</reasoning>"];
 
 /// What some templates put between the reasoning and the answer.
-const ANSWER_OPENERS: [&str; 3] = ["<|start|>assistant", "<|channel|>final<|message|>", "<|START_RESPONSE|>"];
+const ANSWER_OPENERS: [&str; 4] =
+    ["<|begin_of_solution|>", "<|start|>assistant", "<|channel|>final<|message|>", "<|START_RESPONSE|>"];
+
+/// The tags that Granite, ERNIE and Hunyuan put around a whole answer.
+const WRAPPERS: [(&str, &str); 2] = [("<response>", "</response>"), ("<answer>", "</answer>")];
 
 /// The tokens that end a turn and do not have the usual form, `<|name|>`.
 const END_TOKENS: [&str; 10] = [
@@ -54,15 +62,36 @@ pub(crate) fn is_mentioned(tag: &str, before: &str, after: &str) -> bool {
     let mut earlier = before.chars().rev();
     let is_in_sentence = match earlier.next() {
         Some(' ') => earlier.next().is_some_and(|c| c.is_alphanumeric() || matches!(c, ',' | ':')),
-        Some(c) => !tag.contains('/') && (is_quote(c) || is_unspaced(c) || matches!(c, '(' | '*')),
+        // A thought may well end in a quotation mark, so a closing tag needs one on both sides.
+        Some(c) if tag.contains('/') => c == '(' || is_quote(c) && after.starts_with(is_quote),
+        Some(c) => is_quote(c) || is_unspaced(c) || matches!(c, '(' | '*'),
         None => false,
     };
     let starts_anew = after.starts_with(|c: char| c == '\n' || c == '\r' || c.is_ascii_uppercase());
     is_ambiguous && !before.is_empty()
         || is_link_text
         || is_in_sentence && !starts_anew
-        || after.starts_with(" tag")
-        || after.starts_with(" and ")
+        || [" tag", " and ", " is "].iter().any(|words| after.starts_with(words))
+}
+
+/// The length of gpt-oss's reasoning if the server dropped its special tokens, leaving `analysis…assistantfinal`.
+pub(super) fn bare_analysis_length(text: &str) -> usize {
+    const END: &[u8] = b"assistantfinal";
+    let end = text.starts_with("analysis").then(|| memchr::memmem::find(text.as_bytes(), END));
+    end.flatten().map_or(0, |at| at + END.len())
+}
+
+/// Where `answer` is inside any tags that enclose all of it and are not part of `keep`.
+///
+/// Only the search for a marker looks inside, since a program may have asked for these tags in order to parse them.
+pub(super) fn unwrapped(answer: &str, keep: &str) -> Range<usize> {
+    let start = answer.len() - answer.trim_start().len();
+    let inside = WRAPPERS.iter().find_map(|(opening, closing)| {
+        let inside = answer.get(start..)?.strip_prefix(opening)?.strip_suffix(closing)?;
+        let start = start + opening.len();
+        (!contains(keep, closing)).then_some(start..start + inside.trim_end().len())
+    });
+    inside.unwrap_or(0..answer.len())
 }
 
 /// The length of the template's own words at the start of `text`, which is the start of a reply or follows reasoning.
@@ -79,7 +108,8 @@ pub(super) fn without_end_tokens<'a>(mut text: &'a str, keep: &str) -> &'a str {
         let is_named =
             before.strip_suffix(' ').is_some_and(|word| word.ends_with(|c: char| c.is_lowercase() || c == ':'));
         let is_text = if token == "</s>" { has_strikethrough } else { is_named };
-        if is_text || token == "<|END_THINKING|>" || contains(keep, token) {
+        let ends_thought = token != "<|end|>" && REASONING_TAGS.iter().any(|(_, closing)| *closing == token);
+        if is_text || ends_thought || contains(keep, token) {
             break;
         }
         text = before;

@@ -1,13 +1,23 @@
 //! Finds a tool call that a model wrote as text, because the server did not parse its chat template's markup.
 
+use std::mem::replace;
+
 use super::chars::contains;
 use super::reply::without_thinking;
 
 /// How a call starts in the common templates.
-const OPENERS: [&str; 14] = [
+const OPENERS: [&str; 22] = [
     "<tool_call", // Hermes, Qwen, GLM
     "<function=", // Qwen Coder, Llama, Seed
     "<function_call",
+    "<function name=",
+    "<tool_use>",
+    "<tools>",          // Qwen 2.5 Coder
+    "```tool_code",     // Gemma 3, Gemini
+    "functools[",       // Phi-4 mini
+    "<|action_start|>", // InternLM
+    "<|tools_prefix|>", // Apertus
+    "<longcat_tool_call>",
     "<invoke name=", // Claude, MiniMax
     "<|tool_call",   // Gemma, Granite, Kimi, LFM, Phi
     "<start_function_call>",
@@ -15,9 +25,9 @@ const OPENERS: [&str; 14] = [
     "<|python_tag|>", // Llama
     "<｜tool▁call",   // DeepSeek
     "<｜DSML｜",
-    "<|START_ACTION|>",          // Cohere
-    "<|channel|>commentary to=", // gpt-oss
-    "<TOOLCALL>",                // Nemotron
+    "<|START_ACTION|>", // Cohere
+    "to=functions.",    // gpt-oss
+    "<TOOLCALL>",       // Nemotron
     "[TOOL_REQUEST]",
 ];
 
@@ -26,9 +36,15 @@ const OPENERS: [&str; 14] = [
 /// A call that the reply only shows, in code amid prose or in the middle of a sentence, does not count.
 pub fn tool_call_as_text<'a>(reply: &str, tool_names: &[&'a str]) -> Option<&'a str> {
     let spoken = without_thinking(reply);
-    let text = unfenced(spoken.trim());
-    let call = OPENERS.iter().filter_map(|opener| from_opener(text, opener)).max_by_key(|call| call.len());
-    tool_names.iter().copied().find(|name| call.map_or_else(|| is_bare_call(text, name), |call| has_word(call, name)))
+    let whole = spoken.trim();
+    let text = unfenced(whole);
+    let tagged = OPENERS.iter().filter_map(|opener| from_opener(whole, opener).or_else(|| from_opener(text, opener)));
+    if let Some(call) = tagged.max_by_key(|call| call.len()).or_else(|| json_call(text)) {
+        // Another tool's name may be among the arguments.
+        let named = tool_names.iter().filter_map(|name| Some((find_word(call, name)?, *name)));
+        return named.min().map(|(_, name)| name);
+    }
+    tool_names.iter().copied().find(|name| is_bare_call(whole, name))
 }
 
 /// What is inside the code fence, if that is all of `text`.
@@ -37,31 +53,46 @@ fn unfenced(text: &str) -> &str {
     inside().map(|(_, code)| code.trim()).filter(|code| !contains(code, "\n```")).unwrap_or(text)
 }
 
-/// The text after `opener`, if it is outside code, and either starts a line or starts markup that ends the text.
+/// The text after `opener`, where it is outside code, and either starts a line or starts markup that ends the text.
 fn from_opener<'a>(text: &'a str, opener: &str) -> Option<&'a str> {
-    let (before, call) = text.split_at_checked(memchr::memmem::find(text.as_bytes(), opener.as_bytes())?)?;
-    let is_code = before.bytes().filter(|byte| *byte == b'`').count() % 2 == 1;
-    let stands_out = before.is_empty() || before.ends_with('\n') || call.ends_with(['>', '}', ']']);
-    call.get(opener.len()..).filter(|_| !is_code && stands_out)
+    let (mut is_code, mut read) = (false, 0);
+    let at = memchr::memmem::find_iter(text.as_bytes(), opener).find(|&at| {
+        let between = text.get(replace(&mut read, at)..at).unwrap_or_default();
+        is_code ^= between.bytes().filter(|byte| *byte == b'`').count() % 2 == 1;
+        !is_code && (at == 0 || between.ends_with('\n') || text.ends_with(['>', '}', ']']))
+    })?;
+    text.get(at + opener.len()..)
 }
 
-/// Whether all of `text` is a call with no tags: `{"name": "tool", "arguments": {}}`, or Llama's `[tool(a=1)]`.
-fn is_bare_call(text: &str, name: &str) -> bool {
-    if !text.starts_with(['{', '[']) || !text.ends_with(['}', ']']) {
-        return false;
-    }
-    let compact: String = text.chars().filter(|c| !c.is_whitespace()).collect();
-    let has = |part: &str| contains(&compact, part);
+/// The name in the call, if the last lines of `text` are JSON such as `{"name": "tool", "arguments": {}}`.
+fn json_call(text: &str) -> Option<&str> {
+    // Qwen's opening tag is often missing.
+    let text = text.trim_end_matches("</tool_call>").trim_end();
+    let json = from_line(text, |line| line.starts_with('{') || line.starts_with("[{") || line == "[")?;
     // A tool's definition has a name and parameters too, but its parameters are a schema.
-    let has_arguments = has(r#""arguments":"#) || has(r#""parameters":"#) && !has(r#""properties":"#);
-    let is_json = has_arguments && has(&[r#"name":""#, name, "\""].concat());
-    is_json || compact.starts_with(&["[", name, "("].concat()) && text.ends_with(")]")
+    let has_arguments =
+        contains(json, "\"arguments\"") || contains(json, "\"parameters\"") && !contains(json, "\"properties\"");
+    let name =
+        memchr::memmem::find(json.as_bytes(), b"name\"").filter(|_| has_arguments && json.ends_with(['}', ']']))?;
+    json.get(name..)?.split('"').nth(2)
 }
 
-fn has_word(text: &str, word: &str) -> bool {
+/// `text` from the first line that passes `test`.
+fn from_line(text: &str, test: fn(&str) -> bool) -> Option<&str> {
+    text.get(text.split('\n').take_while(|line| !test(line)).map(|line| line.len() + 1).sum()..)
+}
+
+/// Whether all of `text` is a call with no tags: Llama's `[tool(a=1)]`, `tool(a=1)`, or Mistral's `tool{"a": 1}`.
+fn is_bare_call(text: &str, name: &str) -> bool {
+    let call = text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).unwrap_or(text);
+    matches!(call.strip_prefix(name).map(str::as_bytes), Some([b'(', .., b')'] | [b'{', .., b'}']))
+        && !contains(call, ") ")
+}
+
+fn find_word(text: &str, word: &str) -> Option<usize> {
     let is_edge =
         |at| text.as_bytes().get(at).is_none_or(|byte: &u8| !byte.is_ascii_alphanumeric() && !b"_-".contains(byte));
-    memchr::memmem::find_iter(text.as_bytes(), word).any(|at| is_edge(at.wrapping_sub(1)) && is_edge(at + word.len()))
+    memchr::memmem::find_iter(text.as_bytes(), word).find(|at| is_edge(at.wrapping_sub(1)) && is_edge(at + word.len()))
 }
 
 #[cfg(test)]
@@ -88,6 +119,12 @@ mod tests {
             "```json\n{\n  \"name\": \"stock\",\n  \"arguments\": {}\n}\n```",
             "```xml\n<function=stock></function>\n```",
             r#"[stock(item="nails")]"#,
+            r#"stock(item="nails")"#,
+            r#"stock{"item": "nails"}"#,
+            r#"functools[{"name": "stock", "arguments": {"field": "stock_level"}}]"#,
+            "I will look.\n```tool_code\nprint(default_api.stock())\n```",
+            "I will look.\n{\"name\": \"stock\", \"arguments\": {}}\n</tool_call>",
+            "I use `<tool_call>`.\n<tool_call>stock</tool_call>",
         ];
         for reply in rows {
             assert_eq!(tool_call_as_text(reply, &TOOLS), Some("stock"), "{reply}");
@@ -108,6 +145,10 @@ mod tests {
             r#"{"name": "stock", "parameters": {"type": "object", "properties": {}}}"#,
             r#"Send {"name": "stock", "arguments": {}}"#,
             "[stock](https://example.com)",
+            "stock(nails) gave 4 (in all)",
+            "```python\nstock(item)\n```",
+            "Send this:\n```json\n{\"name\": \"stock\", \"arguments\": {}}\n```",
+            r#"{"name": "report", "parameters": {"about": "stock"}}"#,
         ];
         for reply in rows {
             assert_eq!(tool_call_as_text(reply, &TOOLS), None, "{reply}");

@@ -106,6 +106,8 @@ describe("a marker", () => {
     ["<|channel>thought\nHm.<channel|>It is 42.\nDONE<turn|>", "completed", "It is 42."],
     ["[THINK]Hm.[/THINK]It is 42. DONE</s>", "completed", "It is 42."],
     ["C'est 42.\nTERMINE\u0301", "completed", "C'est 42.", "TERMIN\u00c9"],
+    ["<think>Hm.</think>\n<response>\nIt is 42.\nDONE\n</response>", "completed", "It is 42."],
+    ["<answer>42</answer>\nDONE", "completed", "<answer>42</answer>"],
     ["Merci beaucoup.\nDONE", "completed", "Merci beaucoup."],
     ["Models use <think> and </think> tags.\nDONE", "completed", "Models use <think> and </think> tags."],
     ["DONE", "completed", null],
@@ -141,4 +143,15 @@ test("a tool call that is written as text is recognised, for a tool on offer", (
   assert.equal(toolCallAsText(reply, ["price", "stock"]), "stock");
   assert.equal(toolCallAsText(reply, ["price"]), undefined);
   assert.equal(toolCallAsText(reply, []), undefined);
+});
+
+test("a reason cannot control a terminal or reorder a log's line", async () => {
+  const reasonAfter = async (message) => {
+    const reply = () => Promise.reject(new Error(message));
+    const result = await runTeam([{ name: "a", reply }], new MarkerTermination("DONE")).catch((error) => error.result);
+    return result.stopReason;
+  };
+  assert.match(await reasonAfter("a\x1b[2J\x9b\u202eb\u2066\nc"), /a\\u001b\[2J\\u009b\\u202eb\\u2066 c$/);
+  assert.match(await reasonAfter("שלום 👩‍💻 C:\\temp"), /שלום 👩‍💻 C:\\temp$/);
+  assert.equal(new MaxStepTermination(1).start().end("failed", "\x07").causes[0].reason, "\\u0007");
 });

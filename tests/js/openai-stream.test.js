@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { ask, connect, replaying, request } from "../support/chat-client.js";
 import { chunk, DONE, sse, usageChunk } from "../support/chat-server.js";
+import { seeded } from "../support/random.js";
 
 const capture = (name) => readFileSync(new URL(`../fixtures/wire/${name}.sse`, import.meta.url));
 const say = (content) => chunk({ content });
@@ -251,6 +252,31 @@ describe("reasoning", () => {
       }
     });
   }
+
+  test("is the same however a random mix of tags and words is cut", async () => {
+    const tags = [
+      "<think>",
+      "</think>",
+      "</thinking>",
+      "[THINK]",
+      "[/THINK]",
+      "<reasoning>",
+      "</reasoning>",
+      "◁think▷",
+    ];
+    const parts = [...tags, "<", "<thi", " tag", " and ", "word ", "Word", " ", "\n", "`", '"', "(", "😀", "好"];
+    const random = seeded(1);
+    const below = (count) => Math.floor(random() * count);
+    const split = async (deltas) => {
+      const { messages, said } = await read(...deltas.map(say), STOP);
+      return { contents: messages.map(({ content }) => content), said };
+    };
+    for (let round = 0; round < 300; round++) {
+      const content = Array.from({ length: 8 }, () => parts[below(parts.length)]).join("");
+      const deltas = content.match(new RegExp(`.{1,${1 + below(6)}}`, "gsu"));
+      assert.deepEqual(await split(deltas), await split([content]), JSON.stringify(deltas));
+    }
+  });
 
   test("in tags never shows in a text delta", async () => {
     const { said } = await read(...[..."<think>DONE</think>Hi"].map(say), STOP);
