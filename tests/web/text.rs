@@ -1,6 +1,7 @@
 //! In WebAssembly, accents are normalised by the browser.
 
-use haltwise::{Condition, Marker, Message};
+use haltwise::condition::Marker;
+use haltwise::{Condition, Message};
 use wasm_bindgen_test::wasm_bindgen_test;
 
 #[wasm_bindgen_test]
