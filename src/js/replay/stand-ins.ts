@@ -15,7 +15,16 @@ export function withStandIns(messages: RecordedMessage[]): RecordedMessage[] {
     (!hasText || message.data !== undefined) &&
     (message.calls?.length ? message.calls.some((call) => !hasText || call.arguments === undefined) : !message.content);
   if (!messages.some(isMissing)) return messages;
+  let followsMissing = false;
   return messages.map((message, index) => {
+    if (isStep(message)) followsMissing = isMissing(message);
+    if (followsMissing && message.type === "tool-result") {
+      const results = (message.results ?? []).map((result, at) => ({
+        ...result,
+        content: result.content || `(result ${index}.${at})`,
+      }));
+      return { ...message, results };
+    }
     if (!isMissing(message)) return message;
     if (!message.calls?.length) return { ...message, content: `(message ${index})` };
     return { ...message, calls: message.calls.map((call, at) => ({ ...call, arguments: `(call ${index}.${at})` })) };

@@ -3,19 +3,34 @@
 import { type Fields, objectOrEmpty } from "../../../formats/fields.js";
 import { type Entry, groupBy, type LogFormat, promptOnly, toolResult } from "../format.js";
 import { type Call, inputOf, outputOf, type Said, toolOf, usageOf } from "./attributes.js";
+import { asAttributes, distinct, type LoggedEvent, loggedEventsIn } from "./events.js";
 import { holdsSpans, type Span, spansIn } from "./spans.js";
 
 export const openTelemetry: LogFormat = {
-  recognises: holdsSpans,
-  unpack: (record) => spansIn(objectOrEmpty(record.item)).map((item) => ({ ...record, item })),
-  split: (spans) => groupBy(spans, (span) => (span as Span).trace),
+  // A collector may write all its signals to one file.
+  recognises: (record) => holdsSpans(record) || Array.isArray(record.resourceLogs ?? record.resourceMetrics),
+  unpack(record) {
+    const fields = objectOrEmpty(record.item);
+    return [...spansIn(fields), ...loggedEventsIn(fields)].map((item) => ({ ...record, item }));
+  },
+  split: (records) => groupBy(records, ({ trace }) => trace as string),
   read(entries) {
     // An export that was retried repeats its spans.
-    const byId = new Map(entries.map((entry) => [(entry.item as Span).id, entry]));
-    const spans = innermost(new Map([...byId].map(([id, { item }]) => [id, item as Span])));
-    return messagesOf(spans).map(([item, span]) => ({ ...(byId.get(span.id) as Entry), item }));
+    const byId = new Map<string, Entry>();
+    const logs = new Map<string, LoggedEvent[]>();
+    for (const entry of entries) {
+      const item = entry.item as Span | LoggedEvent;
+      if ("id" in item) byId.set(item.id, entry);
+      else if (!logs.get(item.span)?.push(item)) logs.set(item.span, [item]);
+    }
+    const spans = new Map([...byId].map(([id, { item }]) => [id, withLogs(item as Span, logs.get(id) ?? [])]));
+    return messagesOf(innermost(spans)).map(([item, span]) => ({ ...(byId.get(span.id) as Entry), item }));
   },
 };
+
+function withLogs(span: Span, events: LoggedEvent[]): Span {
+  return { ...span, attributes: { ...asAttributes(distinct(events), span.kind === "tool"), ...span.attributes } };
+}
 
 /**
  * The spans of model calls and tools, in order. A framework and a client may each trace one call, so a span that has
@@ -31,12 +46,15 @@ function innermost(spans: Map<string, Span>): Span[] {
     if (span.kind === "tool" && toolOf(span.attributes).name !== toolOf(outer.attributes).name) continue;
     if (!inner.get(outer)?.push(span)) inner.set(outer, [span]);
   }
-  relevant.sort((one, other) => one.start - other.start || other.end - one.end);
-  for (const span of relevant) {
+  for (const span of [...inner.keys()].sort((one, other) => one.start - other.start || other.end - one.end)) {
     const [only, other] = inner.get(span) ?? [];
     if (only && !other) only.attributes = { ...span.attributes, ...only.attributes };
   }
-  return relevant.filter((span) => !inner.has(span));
+  // JavaScript's SDK starts spans on whole milliseconds, so a quick tool may seem to start with the call after it.
+  const milliseconds = ({ start, end }: Span) => Math.floor((end - start) * 1000);
+  return relevant
+    .filter((span) => !inner.has(span))
+    .sort((one, other) => one.start - other.start || milliseconds(one) - milliseconds(other));
 }
 
 type Tool = ReturnType<typeof toolOf> & { span: Span };
@@ -46,12 +64,16 @@ type Step = { span: Span; input: Said[]; output: Said | undefined; usage: Fields
 function stepsOf(spans: Span[]): Step[] {
   const steps: Step[] = [];
   const callers = new Map<string, Step>();
+  /** For each tool, the steps whose calls of it have not run yet. A sub-agent's steps may come between two of them. */
+  const waiting = new Map<string, Step[]>();
   for (const span of spans) {
     const { attributes } = span;
     if (span.kind === "tool") {
       const tool = { ...toolOf(attributes), span };
       // Google's ADK adds a span that sums up the calls of one response.
-      if (!tool.name.startsWith("(merged")) (callers.get(tool.id) ?? steps.at(-1))?.tools.push(tool);
+      if (tool.name.startsWith("(merged")) continue;
+      const byName = waiting.get(tool.name)?.pop();
+      (callers.get(tool.id) ?? byName ?? steps.at(-1))?.tools.push(tool);
       continue;
     }
     const step = {
@@ -62,7 +84,10 @@ function stepsOf(spans: Span[]): Step[] {
       tools: [],
     };
     if (!span.failed || step.output || step.usage) steps.push(step);
-    for (const { id } of step.output?.calls ?? []) if (id) callers.set(id, step);
+    for (const { id, name } of step.output?.calls ?? []) {
+      if (id) callers.set(id, step);
+      if (!waiting.get(name)?.push(step)) waiting.set(name, [step]);
+    }
   }
   return steps;
 }
@@ -101,9 +126,9 @@ function fromStep({ span, output, usage, tools }: Step, nextInput: Said[]): Fiel
     if (tool) unused.delete(tool);
     const id = call.id || `${span.id}-${index}`;
     calls.push({ id, name: call.name, arguments: call.arguments ?? tool?.arguments });
-    const result = sent.find(({ id }) => id === call.id) ?? (sent[index]?.id ? undefined : sent[index]);
-    if (tool || result)
-      results.push(toolResult(id, result?.content ?? tool?.result, tool?.span.failed ?? false, tool?.span.end));
+    const result = call.id && sent[index]?.id ? sent.find(({ id }) => id === call.id) : sent[index];
+    const content = result?.content ?? tool?.result ?? tool?.span.error;
+    if (tool || result) results.push(toolResult(id, content, tool?.span.failed ?? false, tool?.span.end));
   }
   const isRecorded = calls.length ? calls.every((call) => call.arguments !== undefined) : said !== undefined;
   const response = {

@@ -1,8 +1,9 @@
 /** Spans, out of the envelopes in which OTLP, Tempo, Jaeger and the SDKs' own exporters write them. */
 
-import { isObject } from "../../../core/arguments.js";
 import { toText } from "../../../core/stringify.js";
 import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { asAttributes, eventsOf } from "./events.js";
+import { attributesOf } from "./values.js";
 
 /** Times are in seconds. Only a model's or a tool's span keeps its attributes. */
 export type Span = {
@@ -13,6 +14,8 @@ export type Span = {
   start: number;
   end: number;
   failed: boolean;
+  /** Why it failed, if it says. */
+  error: string;
   attributes: Fields;
 };
 
@@ -57,7 +60,8 @@ function toSpan(span: Fields): Span {
     span.startTimeUnixNano ?? span.start_time_unix_nano ?? span.start_time ?? span.startTime ?? span.timestamp,
   );
   const end = span.endTimeUnixNano ?? span.end_time_unix_nano ?? span.end_time ?? span.endTime;
-  const { code, status_code } = objectOrEmpty(span.status);
+  const { code, status_code, message, description } = objectOrEmpty(span.status);
+  const isMarkedFailed = attributes.error === true || Boolean(attributes["error.type"]);
   return {
     trace: toText(traceOf(span)),
     id: toText(idOf(span)),
@@ -65,8 +69,9 @@ function toSpan(span: Fields): Span {
     kind,
     start,
     end: end === undefined ? start + Number(span.duration) / 1e6 : seconds(end),
-    failed: code === 2 || /error/i.test(word(code ?? status_code ?? span.status_code)) || attributes.error === true,
-    attributes: kind === "other" ? {} : attributes,
+    failed: code === 2 || /error/i.test(word(code ?? status_code ?? span.status_code)) || isMarkedFailed,
+    error: word(message ?? description),
+    attributes: kind === "other" ? {} : { ...asAttributes(eventsOf(span, attributes), kind === "tool"), ...attributes },
   };
 }
 
@@ -75,25 +80,13 @@ function kindOf(attributes: Fields): Span["kind"] {
     attributes["openinference.span.kind"] ?? attributes["gen_ai.operation.name"] ?? attributes["llm.request.type"],
   );
   if (/^(execute_tool|tool)$/i.test(operation) || attributes["traceloop.span.kind"] === "tool") return "tool";
-  if (attributes["ai.toolCall.name"]) return "tool";
+  if (attributes["ai.toolCall.name"] || (!operation && attributes["gen_ai.tool.name"])) return "tool";
   if (operation)
     return /^(chat|text_completion|completion|generate_content|call_llm|llm)$/i.test(operation) ? "model" : "other";
   const hasResponse = Object.keys(attributes).some((key) =>
     /^gen_ai\.(usage\.(output|completion)_|completion|output\.)/.test(key),
   );
-  return hasResponse ? "model" : "other";
-}
-
-/** Attributes are an object, or a list of keys and values. OTLP wraps each value in its type. */
-function attributesOf(attributes: unknown): Fields {
-  if (isObject(attributes)) return attributes;
-  return Object.fromEntries(objectsIn(attributes).map(({ key, value }) => [word(key), unwrap(value)]));
-}
-
-function unwrap(value: unknown): unknown {
-  if (!isObject(value)) return value;
-  if (value.arrayValue) return objectsIn(objectOrEmpty(value.arrayValue).values).map(unwrap);
-  return value.kvlistValue ? attributesOf(objectOrEmpty(value.kvlistValue).values) : Object.values(value)[0];
+  return hasResponse || /\.do(Generate|Stream)$/.test(word(attributes["ai.operationId"])) ? "model" : "other";
 }
 
 /** A date, a pair of seconds and nanoseconds, or a count since the epoch whose size shows its unit. */
