@@ -1,26 +1,28 @@
 /** Claude Code's sessions, and the messages that its SDK and `--output-format stream-json` print. */
 
+import { sum } from "../../call/estimate.js";
 import { isObject } from "../../core/arguments.js";
 import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
-import { type Entry, type Group, groupBy, type LogFormat, promptOnly } from "./format.js";
+import { type Entry, figure, type Group, groupBy, type LogFormat, promptOnly } from "./format.js";
 
 /** How a user line opens if it only echoes a command that the person ran. */
 const ECHO = /^\s*<(command-(name|message)|local-command-\w+|bash-(input|stdout|stderr))>/;
 
 export const claudeCode: LogFormat = {
   recognises: (line) => isSpeech(line) || line.type === "file-history-snapshot" || "leafUuid" in line,
-  tolerates: (line) => typeof line.type === "string" && !("role" in line),
+  tolerates: (line) => /^(?!(user|assistant)$)./.test(word(line.type)) && !("role" in line),
   unpack(record) {
     // This copy of a tool's result is for display, and is often the larger part of the line.
     const { toolUseResult: _, ...item } = objectOrEmpty(record.item);
-    return item.uuid || isSpeech(item) ? [{ ...record, item }] : [];
+    return item.uuid || isSpeech(item) || item.type === "result" ? [{ ...record, item }] : [];
   },
   split,
   read,
 };
 
 function isSpeech({ type, message, sessionId, session_id, uuid }: Fields): boolean {
-  return (type === "user" || type === "assistant") && isObject(message) && Boolean(sessionId ?? session_id ?? uuid);
+  const hasContent = isObject(message) && "content" in message;
+  return (type === "user" || type === "assistant") && hasContent && Boolean(sessionId ?? session_id ?? uuid);
 }
 
 /** A session is a run, and so is each of its sub-agents. A resumed session changes its id, but keeps its parent. */
@@ -36,7 +38,7 @@ function split(lines: Entry[]): Group[] {
     const parent = runOfLine.get(line.parentUuid ?? line.logicalParentUuid);
     const run = parent?.isSidechain === isSidechain ? parent : { id: own.filter(Boolean).join("/"), isSidechain };
     if (line.uuid) runOfLine.set(line.uuid, run);
-    return isSpeech(line) ? run.id : undefined;
+    return isSpeech(line) || line.type === "result" ? run.id : undefined;
   });
 }
 
@@ -45,8 +47,14 @@ function read(lines: Entry[]): Entry[] {
   const responses = new Map<unknown, Fields>();
   /** The latest line that is no task, unless the model responds to it, as it does to a custom command. */
   let aside: Entry | undefined;
+  let turnStart = 0;
   for (const entry of lines) {
-    const { type, timestamp, isMeta, isCompactSummary, message } = objectOrEmpty(entry.item);
+    const { type, timestamp, isMeta, isCompactSummary, message, usage: total } = objectOrEmpty(entry.item);
+    if (type === "result") {
+      messages.push(...uncountedOutput(objectOrEmpty(total), messages.slice(turnStart)));
+      turnStart = messages.length;
+      continue;
+    }
     const { id, model, content, usage, stop_reason } = objectOrEmpty(message);
     if (type === "user") {
       const user = { ...entry, item: { role: "user", content, timestamp } };
@@ -71,4 +79,14 @@ function read(lines: Entry[]): Entry[] {
     Object.assign(response, { content: blocks, usage: usage ?? response.usage, stop_reason, timestamp });
   }
   return messages;
+}
+
+/** A stream prints each response before its output is counted, and the true total in the result of the turn. */
+function uncountedOutput(total: Fields, turn: Entry[]): Entry[] {
+  const outputOf = ({ item }: Entry) => figure(objectOrEmpty(objectOrEmpty(item).usage).output_tokens);
+  const outputTokens = figure(total.output_tokens) - sum(turn, outputOf);
+  const last = turn.findLast(outputOf);
+  if (!last || outputTokens <= 0) return [];
+  const usage = { inputTokens: 0, outputTokens, model: objectOrEmpty(last.item).model };
+  return [{ ...last, item: { type: "event", source: "usage", usage } }];
 }

@@ -8,19 +8,33 @@ import { type Entry, figure, type Group, groupBy, type LogFormat, promptOnly, to
 
 const LINE_TYPE = /^(session_meta|response_item|event_msg|turn_context)$/;
 /** How a user message opens if Codex wrote it. */
-const CONTEXT = /^\s*(<(environment_context|user_instructions|turn_aborted)>|# AGENTS\.md instructions)/;
+const CONTEXT =
+  /^\s*(<(environment_context|user_instructions|turn_aborted|skill|subagent_notification)>|# AGENTS\.md instructions)/;
 
 export const codex: LogFormat = {
-  recognises: (line) => (LINE_TYPE.test(word(line.type)) && isObject(line.payload)) || line.record_type === "state",
-  // The first versions wrote a header and bare items.
-  tolerates: (line) => typeof line.type === "string" || ("instructions" in line && "timestamp" in line),
+  recognises: (line) =>
+    (LINE_TYPE.test(word(line.type)) && isObject(line.payload)) || line.record_type === "state" || isOldHeader(line),
+  tolerates: (line) => typeof line.type === "string",
+  // The other events repeat the items, for display.
+  unpack(record) {
+    const { type, payload } = objectOrEmpty(record.item);
+    return type === "event_msg" && objectOrEmpty(payload).type !== "token_count" ? [] : [record];
+  },
   split,
   read: (lines) => new Rollout(lines).messages,
 };
 
+/** The first versions wrote a header and then bare items. */
+function isOldHeader(line: Fields): boolean {
+  const isKnown = (key: string) => /^(id|timestamp|instructions|git|cwd)$/.test(key);
+  return "instructions" in line && "timestamp" in line && Object.keys(line).every(isKnown);
+}
+
 function split(lines: Entry[]): Group[] {
   let [id, hasItems] = ["", true];
-  return groupBy(lines, ({ type, payload }) => {
+  return groupBy(lines, (line) => {
+    const { type, payload } = line;
+    if (isOldHeader(line)) id = word(line.id);
     // A fork has its parent's header right after its own.
     if (type === "session_meta" && hasItems) [id, hasItems] = [word(objectOrEmpty(payload).id), false];
     hasItems ||= type === "response_item";
@@ -36,6 +50,10 @@ class Rollout {
   readonly #hasUsage: boolean;
   #model: unknown;
   #total: Fields = {};
+  /** The responses whose usage came in a record of its own. From the first of those on, the running total is a copy. */
+  readonly #recorded = new Set<unknown>();
+  /** A sub-agent's lines before this one are a copy of its parent's. */
+  #firstOwnLine = 0;
   /** The response that the next item continues, and the latest one. */
   #open: Response | undefined;
   #latest: Response | undefined;
@@ -43,20 +61,30 @@ class Rollout {
   #early: Entry | undefined;
 
   constructor(lines: Entry[]) {
-    this.#hasUsage = lines.some(({ item }) => objectOrEmpty(objectOrEmpty(item).payload).info);
-    for (const entry of lines) {
-      const line = objectOrEmpty(entry.item);
-      const payload = objectOrEmpty(line.payload ?? line);
-      if (line.type === "turn_context") [this.#model, this.#open] = [payload.model, undefined];
-      else if (payload.type === "token_count") this.#addUsage(objectOrEmpty(payload.info), entry);
-      else if (line.type === "response_item" || !line.payload) this.#addItem(payload, line.timestamp, entry);
-    }
+    this.#hasUsage = lines.some(({ item }) => {
+      const { info, usage } = objectOrEmpty(objectOrEmpty(item).payload);
+      return info ?? usage;
+    });
+    for (const entry of lines) this.#addLine(objectOrEmpty(entry.item), entry);
     this.#chargeEarlyUsage();
+  }
+
+  #addLine(line: Fields, entry: Entry): void {
+    const { type, ordinal, timestamp } = line;
+    const payload = objectOrEmpty(line.payload ?? line);
+    if (type === "session_meta") this.#firstOwnLine ||= figure(payload.subagent_history_start_ordinal);
+    else if (type === "turn_context") [this.#model, this.#open] = [payload.model, undefined];
+    else if (typeof ordinal === "number" && ordinal < this.#firstOwnLine) {
+      if (payload.type === "message") this.messages.push({ ...entry, item: promptOnly(payload.content) });
+    } else if (type === "token_usage_record") this.#addRecord(payload, entry);
+    else if (payload.type === "token_count") this.#addRunningTotal(objectOrEmpty(payload.info), entry);
+    else if (type === "compacted") this.#chargeEarlyUsage();
+    else if (type === "response_item" || !line.payload) this.#addItem(payload, timestamp, entry);
   }
 
   #addItem(item: Fields, timestamp: unknown, entry: Entry): void {
     const type = word(item.type);
-    if (type === "message" && item.role !== "assistant") {
+    if ((type === "message" && item.role !== "assistant") || type === "agent_message") {
       const isContext = item.role !== "user" || CONTEXT.test(word(objectsIn(item.content)[0]?.text));
       const message = isContext ? promptOnly(item.content, timestamp) : { ...item, timestamp };
       this.messages.push({ ...entry, item: message });
@@ -78,17 +106,30 @@ class Rollout {
     }
   }
 
+  /** A record never comes before its response. */
+  #addRecord({ response_id, usage }: Fields, entry: Entry): void {
+    if (!isObject(usage) || this.#recorded.has(response_id)) return;
+    this.#recorded.add(response_id ?? usage);
+    this.#addUsage((key) => usage[key], entry);
+    this.#chargeEarlyUsage();
+  }
+
   /** Most counts are written twice, so one is new only if the running total has changed. */
-  #addUsage(info: Fields, entry: Entry): void {
+  #addRunningTotal(info: Fields, entry: Entry): void {
+    if (this.#recorded.size) return;
     const [before, total] = [this.#total, objectOrEmpty(info.total_token_usage ?? info.last_token_usage)];
     const added = (key: string) => figure(total[key]) - figure(before[key]);
     if (!figure(total.input_tokens) || (!added("input_tokens") && !added("output_tokens"))) return;
     this.#total = total;
-    const count = (key: string) => objectOrEmpty(info.last_token_usage)[key] ?? added(key);
+    this.#addUsage((key) => objectOrEmpty(info.last_token_usage)[key] ?? added(key), entry);
+  }
+
+  #addUsage(count: (key: string) => unknown, entry: Entry): void {
     const usage = {
       inputTokens: count("input_tokens"),
       outputTokens: count("output_tokens"),
       cachedInputTokens: count("cached_input_tokens"),
+      cacheWriteTokens: count("cache_write_input_tokens"),
       model: this.#model,
     };
     this.#open = undefined;
@@ -102,6 +143,7 @@ class Rollout {
   /** Usage that no response followed was spent on something else, such as summarising the history. */
   #chargeEarlyUsage(): void {
     if (this.#early) this.messages.push(this.#early);
+    this.#early = undefined;
   }
 }
 
@@ -111,7 +153,7 @@ function readOutput(output: unknown): [content: unknown, isError: boolean] {
   if (typeof text !== "string") return [objectOrEmpty(text).content ?? text, objectOrEmpty(text).success === false];
   const json = text.startsWith('{"output"') ? objectOrEmpty(parseJson(text)) : {};
   if (isObject(json.metadata)) return [json.output, Boolean(json.metadata.exit_code)];
-  const [header = ""] = /^(?:Exit code|Chunk ID|Wall time): (?:.*\n){1,6}?Output:/.exec(text) ?? [];
-  const isError = /^(Exit code:|Process exited with code) -?[1-9]/m.test(header);
-  return [header.replace(/^(Wall time|Chunk ID): .*\n/gm, "") + text.slice(header.length), isError];
+  const [header = ""] = /^(?:Exit code:|Chunk ID:|Wall time:|Script) (?:.*\n){1,6}?Output:/.exec(text) ?? [];
+  const isError = /^((Exit code:|Process exited with code) -?[1-9]|Script failed)/m.test(header);
+  return [header.replace(/^(Wall time|Chunk ID):? .*\n/gm, "") + text.slice(header.length), isError];
 }
