@@ -164,6 +164,22 @@ test("a bad line among several runs' messages costs the run that it was in", () 
   }
 });
 
+test("OpenHands' folder of events is one run, and any other folder's files are a run each", () => {
+  const events = Array.from({ length: 12 }, (_, id) => ({
+    id,
+    source: "agent",
+    action: "message",
+    args: { content: `${id}` },
+  }));
+  const stepsIn = (name, values) => {
+    mkdirSync(join(cwd, name), { recursive: true });
+    for (const [index, value] of values.entries()) file(`${name}/${index}.json`, JSON.stringify(value));
+    return JSON.parse(haltwise([...loop, "--json", name]).stdout).runs.map(({ steps }) => steps);
+  };
+  assert.deepEqual(stepsIn("sessions/a/events", events), [12]);
+  assert.deepEqual(stepsIn("other/events", events.slice(0, 2)), [1, 1]);
+});
+
 test("tune prints a policy that replay takes, and its evidence apart", () => {
   const input = jsonl(tunable(30));
   const { status, stdout, stderr } = haltwise(["tune", "--max-false-stops", "1%"], input);

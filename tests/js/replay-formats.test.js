@@ -28,6 +28,7 @@ const FILES = {
   "gemini-cli.json": {},
   "atif.json": { marksErrors: false },
   "openhands.json": { id: "line 1" },
+  "openhands-sdk.jsonl": { id: "run 1", isMetered: false },
   "otel.jsonl": {},
   "otel-tempo.json": { marksErrors: false },
   "otel-openinference.json": {},
@@ -78,7 +79,8 @@ test("every format reads alike on one line, as a list and when passed to replay"
   const policy = new MaxStepTermination(1);
   for (const file of Object.keys(FILES)) {
     const runs = readRuns(textOf(file));
-    assert.deepEqual(read(load(file)), runs, file);
+    const unnamed = (runs) => runs.map((run) => ({ ...run, id: run.id.replace("run 1", "line 1") }));
+    assert.deepEqual(read(load(file)), unnamed(runs), file);
     assert.deepEqual(replay(policy, [load(file)]).summary, replay(policy, runs).summary, file);
   }
 });
@@ -139,6 +141,17 @@ describe("Claude Code", () => {
     assert.deepEqual(readRuns(text).map(tokensOf), [[...TOKENS, ...TOKENS]]);
   });
 
+  test("a stream's result has the output that its responses left out", () => {
+    const result = (output_tokens) => ({ type: "result", sessionId: "s1", usage: { output_tokens } });
+    const output = (tokens) => total(readRuns(jsonl([...lines, result(tokens)]))[0], "outputTokens");
+    assert.deepEqual([output(500), output(30), output(0)], [500, 30, 30]);
+  });
+
+  test("a look-alike whose messages have parts is refused", () => {
+    const message = { role: "model", parts: [{ text: "Hello." }] };
+    assert.throws(() => readRuns(jsonl([{ type: "assistant", uuid: "a", sessionId: "s", message }])), /is not a run/);
+  });
+
   test("a command that the model responds to is a task, so the wait before it is a person's", () => {
     const timestamp = "2026-01-05T10:00:00Z";
     const command = {
@@ -174,10 +187,54 @@ describe("Codex", () => {
     }
   });
 
+  const record = (response_id, { payload }) => ({
+    type: "token_usage_record",
+    payload: { response_id, usage: payload.info.last_token_usage },
+  });
+
+  test("usage may come in records, alone or beside the running total", () => {
+    const [one, two] = [record("a", first), record("b", second)];
+    for (const order of [
+      [task, text, shell, one, failure, answer, two],
+      [task, text, shell, one, failure, first, answer, two, two, second],
+      [task, text, shell, failure, first, answer, two, second],
+    ]) {
+      const [run] = readRuns(jsonl(order));
+      assert.deepEqual([tokensOf(run), total(run, "inputTokens")], [TOKENS, 250]);
+    }
+  });
+
+  test("a summary of the history is paid for, and is no step", () => {
+    const count = (total, input_tokens) => {
+      const info = { total_token_usage: { input_tokens: total }, last_token_usage: { input_tokens, output_tokens: 1 } };
+      return { type: "event_msg", payload: { type: "token_count", info } };
+    };
+    const compacted = { type: "compacted", payload: { message: "So far." } };
+    const [run] = readRuns(jsonl([task, shell, count(5, 5), failure, count(75, 70), compacted, answer, count(84, 9)]));
+    assert.deepEqual([tokensOf(run).map(([input]) => input), total(run, "inputTokens")], [[5, 9], 84]);
+  });
+
+  test("what a sub-agent inherits is its prompt", () => {
+    const header = { type: "session_meta", payload: { id: "child", subagent_history_start_ordinal: 6 } };
+    const order = [header, task, text, shell, failure, first, answer, second];
+    const [run] = readRuns(jsonl(order.map((line, ordinal) => ({ ...line, ordinal }))));
+    assert.deepEqual(tokensOf(run), TOKENS.slice(1));
+  });
+
+  test("a script's failure shows in its header", () => {
+    const output = "Script failed\nWall time 0.4 seconds\nOutput:\nNo.";
+    const [result] = resultsOf(
+      readRuns(jsonl([task, shell, { ...failure, payload: { ...failure.payload, output } }]))[0],
+    );
+    assert.deepEqual([result.content, result.isError], ["Script failed\nOutput:\nNo.", true]);
+  });
+
   test("the first versions' bare items are read", () => {
     const header = { id: "s1", timestamp: "2025-06-01T00:00:00Z", instructions: null };
-    const [run] = readRuns(jsonl([header, { record_type: "state" }, ...items.map(({ payload }) => payload)]));
-    assert.deepEqual(tokensOf(run), [undefined, undefined]);
+    for (const opening of [[header], [header, { record_type: "state" }]]) {
+      const [run] = readRuns(jsonl([...opening, ...items.map(({ payload }) => payload)]));
+      assert.deepEqual([run.id, tokensOf(run)], ["s1", [undefined, undefined]]);
+    }
   });
 
   test("a command's duration does not hide a loop, and its output does not fake a failure", () => {
@@ -220,6 +277,46 @@ test("ATIF: a result with no call is the environment's, and totals serve where s
   assert.deepEqual([total(run, "inputTokens"), total(run, "outputTokens")], [9000, 900]);
 });
 
+test("ATIF: an embedded sub-agent is a run of its own", () => {
+  const parent = load("atif.json");
+  const runs = read({ ...parent, subagent_trajectories: [{ ...parent, trajectory_id: "child" }] });
+  assert.deepEqual(
+    runs.map((run) => [run.id, tokensOf(run)]),
+    [
+      ["s1", TOKENS],
+      ["child", TOKENS],
+    ],
+  );
+});
+
+test("OpenHands: usage may be only in a running total, or only beside the events", () => {
+  const totals = [
+    [100, 20],
+    [250, 30],
+  ].map(([prompt_tokens, completion_tokens]) => ({
+    accumulated_token_usage: { prompt_tokens, completion_tokens },
+  }));
+  const said = totals.map((llm_metrics, id) => ({
+    id,
+    source: "agent",
+    action: "message",
+    args: { content: "Hi." },
+    llm_metrics,
+  }));
+  assert.deepEqual(tokensOf(read(said)[0]), TOKENS);
+  const [run] = read({ history: load("openhands-sdk.jsonl"), metrics: { ...totals[1], accumulated_cost: 2 } });
+  assert.deepEqual(
+    ["inputTokens", "outputTokens", "cost"].map((figure) => total(run, figure)),
+    [250, 30, 2],
+  );
+});
+
+test("OpenHands: a history may be a list of pairs", () => {
+  const events = load("openhands.json");
+  const pairs = events.flatMap((_, index) => (index % 2 ? [] : [events.slice(index, index + 2)]));
+  assert.deepEqual(read({ history: pairs }), read({ history: events }));
+});
+
 test("OpenHands: an evaluation's line has an id and an outcome, and actions need no tool calls", () => {
   const history = load("openhands.json").map(({ tool_call_metadata, ...event }) => event);
   const [run] = read({ instance_id: "build-1", history, report: { resolved: false } });
@@ -249,7 +346,11 @@ describe("OpenTelemetry", () => {
 
   test("a trace with no text is judged on steps and time, and is no loop", () => {
     const asked = { ...chat, "gen_ai.prompt": "Find it." };
-    for (const spans of [trace(chat), trace(chat, tool), trace(asked), trace(asked, tool)]) {
+    const redacted = { ...chat, "llm.output_messages.0.message.content": "__REDACTED__" };
+    const hidden = { ...tool, "gcp.vertex.agent.tool_call_args": "{}", "gcp.vertex.agent.tool_response": "{}" };
+    const failed = { ...tool, "error.type": "Error" };
+    const shapes = [[chat], [chat, tool], [asked], [asked, tool], [redacted], [chat, hidden], [chat, failed]];
+    for (const spans of shapes.map((attributes) => trace(...attributes))) {
       const { stop, notJudged, steps, tokens } = judge(new LoopTermination(), spans);
       assert.deepEqual([stop, notJudged, steps, tokens], [null, ["loop"], 8, 800]);
       assert.equal(judge(new MaxStepTermination(3), spans).stoppedAfterStep, 3);
@@ -260,6 +361,79 @@ describe("OpenTelemetry", () => {
   test("a trace that has its text is a loop where it repeats itself", () => {
     const spans = trace(chat, { ...tool, "gen_ai.tool.call.arguments": "{}", "gen_ai.tool.call.result": "Nothing." });
     assert.equal(judge(new LoopTermination(), spans).stoppedAfterStep, 4);
+  });
+
+  describe("text is found in", () => {
+    const json = JSON.stringify;
+    const call = { id: "1", name: "search", arguments: { for: "cats" } };
+    const events = [
+      { name: "gen_ai.user.message", attributes: { content: "Find it." } },
+      { name: "gen_ai.choice", attributes: { message: { content: "Looking.", tool_calls: [call] } } },
+    ];
+    const logRecords = events.map(({ name, attributes }) => {
+      const values = Object.entries(attributes).map(([key, value]) => ({ key, value: { anyValue: value } }));
+      return { eventName: name, body: { kvlistValue: { values } }, traceId: "t", spanId: "a" };
+    });
+    const logs = { resourceLogs: [{ scopeLogs: [{ logRecords }] }] };
+    const blocks = [{ text: "Looking." }, { toolUse: { toolUseId: "1", name: "search", input: call.arguments } }];
+    const parts = [
+      { text: "Hm.", thought: true },
+      blocks[0],
+      { function_call: { name: "search", args: call.arguments } },
+    ];
+    const inOneAttribute = json(events.map(({ name, attributes }) => ({ "event.name": name, ...attributes })));
+    const rows = {
+      "a span's events": [{ ...span("a", 0, chat), events }],
+      "events with Bedrock's blocks": [
+        {
+          ...span("a", 0, chat),
+          events: [events[0], { name: "gen_ai.choice", attributes: { message: json(blocks) } }],
+        },
+      ],
+      "one attribute of events": [span("a", 0, { ...chat, events: inOneAttribute })],
+      "logs, among a collector's other signals": [{ resourceMetrics: [] }, logs, span("a", 0, chat), logs],
+      "the ADK's request and response": [
+        span("a", 0, {
+          ...chat,
+          "gcp.vertex.agent.llm_request": json({ contents: [{ role: "user", parts: [{ text: "Find it." }] }] }),
+          "gcp.vertex.agent.llm_response": json({ content: { role: "model", parts } }),
+        }),
+      ],
+    };
+    for (const [name, records] of Object.entries(rows)) {
+      test(name, () => {
+        const [task, step, ...others] = readRuns(jsonl(records))[0].messages;
+        assert.deepEqual(
+          [task.content, step.content, step.calls.map((call) => [call.name, call.arguments]), others],
+          ["Find it.", "Looking.", [["search", call.arguments]], []],
+        );
+      });
+    }
+  });
+
+  test("calls with no ids get their own results, even where a sub-agent ran between them", () => {
+    const saying = (...parts) => ({ ...chat, "gen_ai.output.messages": [{ role: "assistant", parts }] });
+    const ran = (name) => ({ ...tool, "gen_ai.tool.name": name, "gen_ai.tool.call.result": `From ${name}.` });
+    const calls = ["delegate", "search"].map((name) => ({ type: "tool_call", name, arguments: {} }));
+    const spans = [saying(...calls), ran("delegate"), saying({ type: "text", content: "Done." }), ran("search")];
+    const [run] = readRuns(jsonl(spans.map((attributes, n) => span(`s${n}`, n, attributes))));
+    assert.deepEqual(
+      stepsOf(run).map(({ calls }) => calls?.length),
+      [2, undefined],
+    );
+    assert.deepEqual(
+      resultsOf(run).map(({ content }) => content),
+      ["From delegate.", "From search."],
+    );
+  });
+
+  test("a quick tool that seems to start with the next call belongs to the one before", () => {
+    const quick = { ...span("c", 1, tool), endTime: [1.7e9 + 1, 2e5] };
+    const [run] = readRuns(jsonl([span("a", 0, chat), span("b", 1, chat), quick]));
+    assert.deepEqual(
+      stepsOf(run).map(({ type }) => type),
+      ["tool-call", "text"],
+    );
   });
 
   test("an export that was sent twice counts once, and a trace with no model call is no run", () => {
@@ -296,8 +470,18 @@ test("tau: trials have ids of their own, and a simulated user's cost is not the 
   assert.equal(total(readRuns(textOf("tau2.json"))[0], "cost"), 0.75);
 });
 
+test("tau: a run that only shares some of its keys keeps its own outcome", () => {
+  const messages = [{ role: "assistant", content: "Done." }];
+  assert.equal(read({ task_id: 1, termination_reason: "done", outcome: "success", messages })[0].outcome, "success");
+});
+
 describe("Inspect", () => {
   const [sample] = load("inspect.json").samples;
+
+  test("a dataset's worked example is no step", () => {
+    const messages = [{ role: "assistant", content: "Four.", source: "input" }, ...sample.messages];
+    assert.deepEqual(tokensOf(read({ ...sample, messages })[0]), TOKENS);
+  });
 
   test("only scores that agree are an outcome", () => {
     const outcome = (...values) => read({ ...sample, scores: { ...values.map((value) => ({ value })) } })[0].outcome;

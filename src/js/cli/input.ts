@@ -2,7 +2,8 @@
 
 import { isUtf8 } from "node:buffer";
 import { readdir, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { HaltwiseError } from "../core/errors.js";
 import { at, unreadable } from "../replay/place.js";
 import { FileReader } from "../replay/read/file.js";
@@ -12,6 +13,8 @@ import { cannotRead, linesOf } from "./lines.js";
 import { count, number, type Terminal } from "./terminal.js";
 
 const RECORDING = /\.(json|jsonl|ndjson|traj)(\.gz)?$/i;
+/** OpenHands saves a conversation as a folder with a numbered file for each event. */
+const EVENT = /\/((sessions|conversations)\/[^/]+\/events\/\d+|events\/event-\d+-[\w-]+)\.json$/;
 /** A file's faults beyond this many are only counted. */
 const FAULTS_SHOWN = 20;
 
@@ -24,8 +27,7 @@ export async function eachRun(paths: string[], terminal: Terminal, take: (run: R
     if (isShown) terminal.tell(`haltwise: ${error.message}`);
   };
 
-  const readFile = async (path: string): Promise<void> => {
-    const file = path === "-" ? "stdin" : path;
+  const readFile = async ([file, parts]: Recording): Promise<void> => {
     const [reader, lastShown] = [new FileReader(file), faults + FAULTS_SHOWN];
     const accept = (found: Found): void => {
       try {
@@ -36,24 +38,38 @@ export async function eachRun(paths: string[], terminal: Terminal, take: (run: R
         report(error, faults < lastShown);
       }
     };
-    for await (const lines of linesOf(path, file)) {
-      for (const line of lines) {
-        reader.push(line.toString(), isUtf8(line)).forEach(accept);
-        bytes += line.length;
+    for (const part of parts) {
+      for await (const lines of linesOf(part, file)) {
+        for (const line of lines) {
+          reader.push(line.toString(), isUtf8(line)).forEach(accept);
+          bytes += line.length;
+        }
+        await terminal.flush();
+        terminal.progress(() => `Read ${count(runs, "run")}, ${number(Math.round(bytes / 1e6))} MB`);
       }
-      await terminal.flush();
-      terminal.progress(() => `Read ${count(runs, "run")}, ${number(Math.round(bytes / 1e6))} MB`);
     }
     reader.end().forEach(accept);
     if (faults > lastShown) terminal.tell(`haltwise: ${file}: and ${count(faults - lastShown, "more fault")}`);
   };
 
-  for (const path of paths) {
-    for (const file of await filesAt(path, terminal).catch((error) => report(error) ?? [])) {
-      await readFile(file).catch(report);
-    }
-  }
+  const files: string[][] = [];
+  for (const path of paths) files.push(await filesAt(path, terminal).catch((error) => report(error) ?? []));
+  for (const recording of recordingsIn(files.flat())) await readFile(recording).catch(report);
   return faults;
+}
+
+/** A name, and the files that are read as one under it. */
+type Recording = [name: string, parts: string[]];
+
+function recordingsIn(files: string[]): Recording[] {
+  const recordings: Recording[] = [];
+  for (const file of files) {
+    const [isEvent, last] = [EVENT.test(pathToFileURL(file).pathname), recordings.at(-1)];
+    if (isEvent && last?.[0] === dirname(file)) last[1].push(file);
+    else recordings.push([isEvent ? dirname(file) : file === "-" ? "stdin" : file, [file]]);
+  }
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  return recordings.map(([name, parts]) => [name, parts.sort(compare)]);
 }
 
 /** The path itself, or the recordings in and below it if it is a folder. */

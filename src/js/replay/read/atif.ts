@@ -8,6 +8,7 @@ import { outcomeOf } from "./plain/labels.js";
 
 export const atif: RunFormat = {
   recognises: ({ schema_version }) => word(schema_version).startsWith("ATIF-"),
+  nested: "subagent_trajectories",
   read(run) {
     const fields = objectOrEmpty(run.item);
     const { model_name, extra } = objectOrEmpty(fields.agent);
@@ -31,19 +32,26 @@ function fromStep(step: Fields, defaultModel: unknown): Fields[] {
   const calls = objectsIn(step.tool_calls).map((call) => {
     return { id: call.tool_call_id, name: call.function_name, arguments: call.arguments };
   });
-  const [usage, model] = [usageOf(objectOrEmpty(step.metrics), ""), step.model_name ?? defaultModel];
+  const model = step.model_name ?? defaultModel;
+  // A step that called no model costs nothing.
+  const usage =
+    step.llm_call_count === 0 ? { inputTokens: 0, outputTokens: 0 } : usageOf(objectOrEmpty(step.metrics), "");
   // An agent that acts in plain text has results and no calls.
-  const results = objectsIn(objectOrEmpty(step.observation).results).map(({ source_call_id, content }, index) =>
+  const results = objectsIn(objectOrEmpty(step.observation).results).map(({ source_call_id, content, extra }, index) =>
     source_call_id || index < calls.length
-      ? toolResult(source_call_id, content, false)
+      ? toolResult(source_call_id, content, isFailure(objectOrEmpty(extra)))
       : { role: "user", name: "environment", content },
   );
   return [{ role: "assistant", content, reasoning_content, tool_calls: calls, usage, model, timestamp }, ...results];
 }
 
+/** The format has no field for a failure, so its writers note one among the extras. */
+const isFailure = (extra: Fields) => (extra.is_error ?? extra.tool_result_is_error) === true;
+
 function usageOf(metrics: Fields, prefix: string): Fields | undefined {
   const keys = ["prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd"];
   const [inputTokens, outputTokens, cachedInputTokens, cost] = keys.map((key) => metrics[prefix + key]);
   if (typeof inputTokens !== "number" || typeof outputTokens !== "number") return undefined;
-  return { inputTokens, outputTokens, cachedInputTokens, cost };
+  const cacheWriteTokens = objectOrEmpty(metrics.extra)[`${prefix}cache_creation_input_tokens`];
+  return { inputTokens, outputTokens, cachedInputTokens, cacheWriteTokens, cost };
 }

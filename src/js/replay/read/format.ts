@@ -26,6 +26,8 @@ export type RunFormat = {
   /** Tests for something that only this format has. */
   recognises(value: Fields): boolean;
   read(run: Entry): Translated;
+  /** The key of a list in which a run may hold those of its sub-agents. */
+  nested?: string;
 };
 
 /** A format in which a run is many records: the lines of a file, or the items of a list. */

@@ -5,7 +5,7 @@ import type { Usage } from "../../core/shapes.js";
 import { toText } from "../../core/stringify.js";
 import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
 import type { RunOutcome } from "../types.js";
-import { entriesAt, figure, type RunFormat, toolResult, translate } from "./format.js";
+import { entriesAt, figure, promptOnly, type RunFormat, toolResult, translate } from "./format.js";
 
 const [CORRECT, INCORRECT] = [new Set<unknown>(["C", 1, true]), new Set<unknown>(["I", "N", 0, false])];
 
@@ -40,7 +40,7 @@ function eventsById({ events }: Fields): Map<unknown, Fields> {
   return found;
 }
 
-/** A message's `source` says how it came about, not who spoke, and so is left out. */
+/** A message's `source` says how it came about, not who spoke. */
 function fromMessage(message: Fields, event: Fields, attachments: Fields): Fields {
   const resolve = (text: unknown) => attachments[/^attachment:\/\/(\w+)$/.exec(word(text))?.[1] ?? ""] ?? text;
   // A `tool_use` part is a tool that the provider ran.
@@ -50,6 +50,8 @@ function fromMessage(message: Fields, event: Fields, attachments: Fields): Field
     : resolve(message.content);
   const { role = "", error } = message;
   const timestamp = event.completed ?? event.timestamp;
+  // A dataset's worked examples are part of the prompt.
+  if (message.source === "input" && (role === "assistant" || role === "tool")) return promptOnly(content);
   if (role === "tool")
     return toolResult(message.tool_call_id, objectOrEmpty(error).message ?? content, Boolean(error), timestamp);
   const calls = objectsIn(message.tool_calls).map((call) => ({

@@ -1,5 +1,7 @@
 /** OpenHands' events. Each is an action or an observation, and `source` is "agent" on both. */
 
+import { isObject } from "../../core/arguments.js";
+import type { Usage } from "../../core/shapes.js";
 import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
 import { type Entry, figure, type Group, type LogFormat, promptOnly, toolResult, translate } from "./format.js";
 
@@ -31,6 +33,7 @@ function read(events: Entry[]): Entry[] {
   const responses = new Set<unknown>();
   /** The actions of a model that calls no tools, by the id that their observations name as the `cause`. */
   const actions = new Set<unknown>();
+  let counted: Fields = {};
   return translate(events, (event) => {
     const { id, source, action, cause, timestamp } = event;
     const { model_response, tool_call_id } = objectOrEmpty(event.tool_call_metadata);
@@ -38,6 +41,10 @@ function read(events: Entry[]): Entry[] {
       const call = tool_call_id ?? (actions.delete(cause) ? `event-${cause}` : undefined);
       return call ? [toolResult(call, event.content, isFailure(event), timestamp)] : [];
     }
+    // An action with no response attached shows its usage only in the running total.
+    const [before, total] = [counted, objectOrEmpty(event.llm_metrics).accumulated_token_usage];
+    if (isObject(total)) counted = total;
+    const usage = usageBetween(before, counted);
     if (model_response) {
       // The response is copied onto each action that it asked for.
       const response = objectOrEmpty(model_response);
@@ -47,12 +54,33 @@ function read(events: Entry[]): Entry[] {
     }
     const { content, thought, ...args } = objectOrEmpty(event.args);
     if (action === "system") return [promptOnly(content, timestamp)];
-    if (action === "message") return [{ role: source === "agent" ? "assistant" : "user", content, timestamp }];
-    if (source !== "agent" || BOOKKEEPING.test(word(action))) return [];
+    if (source !== "agent") return action === "message" ? [{ role: "user", content, timestamp }] : [];
+    if (action === "message") return [{ role: "assistant", content, usage, timestamp }];
+    if (BOOKKEEPING.test(word(action))) return [];
     actions.add(id);
     const call = { id: tool_call_id ?? `event-${id}`, name: action, arguments: content ? { ...args, content } : args };
-    return [{ role: "assistant", content: thought, tool_calls: [call], timestamp }];
+    return [{ role: "assistant", content: thought, tool_calls: [call], usage, timestamp }];
   });
+}
+
+/** What was used between two running totals, if anything was. */
+function usageBetween(before: Fields, after: Fields): Usage | undefined {
+  const added = (key: string) => Math.max(0, figure(after[key]) - figure(before[key]));
+  if (!added("prompt_tokens")) return undefined;
+  return {
+    inputTokens: added("prompt_tokens"),
+    outputTokens: added("completion_tokens"),
+    cachedInputTokens: added("cache_read_tokens"),
+    cacheWriteTokens: added("cache_write_tokens"),
+    ...(word(after.model) && after.model !== "default" && { model: word(after.model) }),
+  };
+}
+
+/** The totals that an evaluation states beside a run's events. A cost of 0 is that of a model with no price. */
+export function evaluationTotal({ metrics }: Fields): Partial<Usage> {
+  const { accumulated_token_usage, accumulated_cost } = objectOrEmpty(metrics);
+  const cost = figure(accumulated_cost);
+  return { ...usageBetween({}, objectOrEmpty(accumulated_token_usage)), ...(cost > 0 && { cost }) };
 }
 
 /** An exit code of -1 is a command that is still running. */

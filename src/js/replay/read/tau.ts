@@ -13,7 +13,7 @@ export const tauBench: RunFormat = {
 };
 
 export const tau2: RunFormat = {
-  recognises: (run) => "messages" in run && "task_id" in run && ("reward_info" in run || "termination_reason" in run),
+  recognises: (run) => "messages" in run && "task_id" in run && "reward_info" in run,
   read: (run) => ({
     ...labelsOf(objectOrEmpty(run.item), objectOrEmpty(objectOrEmpty(run.item).reward_info).reward),
     messages: translate(entriesAt(run, "messages"), fromMessage),
@@ -34,7 +34,9 @@ function fromMessage(message: Fields): Fields[] {
   const { role, content, tool_calls, usage, cost, timestamp } = message;
   if (message.tool_messages) return objectsIn(message.tool_messages).flatMap(fromMessage);
   if (role === "tool") {
-    return message.requestor === "user" ? [] : [toolResult(message.id, content, message.error === true, timestamp)];
+    return message.requestor === "user"
+      ? []
+      : [toolResult(message.tool_call_id ?? message.id, content, message.error === true, timestamp)];
   }
   if (role !== "assistant") return content || !tool_calls ? [{ role: role ?? "", content, timestamp }] : [];
   // The agent's greeting is fixed text, which costs nothing.

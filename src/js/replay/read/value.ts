@@ -2,16 +2,18 @@
 
 import { isObject } from "../../core/arguments.js";
 import type { HaltwiseError } from "../../core/errors.js";
-import type { Fields } from "../../formats/fields.js";
+import { type Fields, objectsIn } from "../../formats/fields.js";
 import { inside, type Place, unreadable } from "../place.js";
+import { addTotals } from "../usage.js";
 import { atif } from "./atif.js";
 import { claudeCode } from "./claude-code.js";
 import { codex } from "./codex.js";
-import { type Entry, entriesOf, type LogFormat } from "./format.js";
+import { type Entry, entriesOf, type LogFormat, type RunFormat } from "./format.js";
 import { type Found, orFault, runsOfLog, toRun } from "./found.js";
 import { geminiCli } from "./gemini-cli.js";
 import { inspect } from "./inspect.js";
-import { openHands } from "./openhands.js";
+import { evaluationTotal, openHands } from "./openhands.js";
+import { openHandsSdk } from "./openhands-sdk.js";
 import { openTelemetry } from "./otel/index.js";
 import { holdsRun } from "./plain/entries.js";
 import { messageLog, readPlain } from "./plain/index.js";
@@ -20,7 +22,7 @@ import { idOf, outcomeOf } from "./plain/labels.js";
 import { tau2, tauBench } from "./tau.js";
 
 const RUN_FORMATS = [atif, inspect, tauBench, tau2];
-const LOG_FORMATS = [claudeCode, codex, geminiCli, openHands, openTelemetry];
+const LOG_FORMATS = [claudeCode, codex, geminiCli, openHands, openHandsSdk, openTelemetry];
 
 /** After this many values that are no runs, the rest of a list or a file is not worth searching. */
 export const MAX_UNRECOGNISED = 1000;
@@ -47,16 +49,18 @@ type Reader = (place: Place, name: string) => Found[];
 
 function objectReader(value: Fields): Reader | undefined {
   const [run, log] = [runFormatOf(value), logFormatOf(value)];
-  if (run) return (place, name) => [toRun(run.read({ item: value, place, path: "" }), place, name)];
+  if (run) return (place, name) => readRun(run, value, place, name);
   if (log) return (place, name) => readLog(log, [{ item: value, place, path: "" }], place, name);
 
   const lists = Object.entries(value).filter((entry): entry is [string, unknown[]] => Array.isArray(entry[1]));
   for (const [key, items] of lists) {
     if (runFormatOf(items[0])) return runsReader(items, key);
+    // OpenHands' first evaluations kept each action in a pair with its observation.
+    const records = key === "history" ? items.flat() : items;
+    const format = logFormatOf(records[0]);
     // Spans beside a run's messages are only notes on it.
-    const format = key !== "history" && holdsRun(value) ? undefined : logFormatOf(items[0]);
-    if (!format) continue;
-    return (place, name) => labelled(value, place, readLog(format, entriesOf(items, place, key), place, name));
+    if (!format || (key !== "history" && holdsRun(value))) continue;
+    return (place, name) => labelled(value, place, readLog(format, entriesOf(records, place, key), place, name));
   }
   if (holdsRun(value) || value.messages !== undefined) return (place, name) => readPlain(value, place, name);
   const [only, other] = lists.filter(([, items]) => items.some(isRun));
@@ -80,15 +84,25 @@ function runsReader(items: unknown[], path: string, lines?: number[]): Reader {
   };
 }
 
+function readRun(format: RunFormat, item: Fields, place: Place, name: string): Found[] {
+  const found = orFault(() => [toRun(format.read({ item, place, path: "" }), place, name)]);
+  const { nested = "" } = format;
+  const inner = objectsIn(item[nested]).flatMap((run, index) =>
+    readRun(format, run, inside(place, `${nested}[${index}]`), `${name}#${index + 1}`),
+  );
+  return [...found, ...inner];
+}
+
 function readLog(format: LogFormat, records: Entry[], place: Place, name: string): Found[] {
   return runsOfLog(format, format.split(format.unpack ? records.flatMap(format.unpack) : records), place, name);
 }
 
-/** Gives the one run of a log the id and the outcome that are stated beside it, as in OpenHands' evaluations. */
+/** Gives the one run of a log the id, the outcome and the totals that are stated beside it, as in OpenHands' evaluations. */
 function labelled(holder: Fields, place: Place, found: Found[]): Found[] {
   const [only, other] = found;
   if (!only || other || !("run" in only)) return found;
   const outcome = outcomeOf(isObject(holder.report) ? { resolved: holder.report.resolved, ...holder } : holder, place);
+  addTotals(evaluationTotal(holder), only.run.messages);
   return [{ place, run: { ...only.run, id: idOf(holder) ?? only.run.id, outcome } }];
 }
 
