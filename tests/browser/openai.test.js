@@ -31,17 +31,20 @@ after(async () => {
 });
 
 /** Runs one agent in the page, against a server on another origin. */
-async function runInPage(t, script, serverOptions) {
+async function runInPage(t, script, { client, ...serverOptions } = {}) {
   const server = await chatServer(script, serverOptions);
   t.after(server.close);
-  const result = await page.evaluate(async (baseUrl) => {
-    const { ChatAgent, MaxStepTermination, OpenAIChat, RoundRobinTeam, TokenUsageTermination } = globalThis.haltwise;
-    const llm = new OpenAIChat({ model: "scripted", baseUrl, apiKey: "scripted-key", maxRetries: 1, fetch });
-    const terminationCondition = new MaxStepTermination(1).or(new TokenUsageTermination({ maxOutputTokens: 50 }));
-    const team = new RoundRobinTeam({ agents: [new ChatAgent({ name: "ada", llm })], terminationCondition });
-    const { stop, answer, error } = await team.run({ task: "Go" });
-    return { stop, answer, code: error?.code };
-  }, server.baseUrl);
+  const result = await page.evaluate(
+    async (options) => {
+      const { ChatAgent, MaxStepTermination, OpenAIChat, RoundRobinTeam, TokenUsageTermination } = globalThis.haltwise;
+      const llm = new OpenAIChat({ model: "scripted", apiKey: "scripted-key", maxRetries: 1, fetch, ...options });
+      const terminationCondition = new MaxStepTermination(1).or(new TokenUsageTermination({ maxOutputTokens: 50 }));
+      const team = new RoundRobinTeam({ agents: [new ChatAgent({ name: "ada", llm })], terminationCondition });
+      const { stop, answer, error } = await team.run({ task: "Go" });
+      return { stop, answer, code: error?.code };
+    },
+    { baseUrl: server.baseUrl, ...client },
+  );
   return { server, ...result };
 }
 
@@ -62,4 +65,14 @@ test("a CORS refusal ends the run with a reason that names it", async (t) => {
   const { server, stop, code } = await runInPage(t, ["Hi"], { cors: false });
   assert.deepEqual([stop.outcome, code, server.requests], ["error", "model_unreachable", []]);
   assert.match(stop.reason, /CORS/);
+});
+
+test("a redirect takes no key to another origin", async (t) => {
+  const other = await chatServer(["Hi"]);
+  t.after(other.close);
+  const script = [{ status: 307, headers: { location: `${other.baseUrl}/chat/completions` } }];
+  const { code } = await runInPage(t, script, { client: { body: { api_key: "scripted-key" } } });
+  assert.deepEqual([code, other.requests], ["model_error", []]);
+  const { answer } = await runInPage(t, script);
+  assert.deepEqual([answer, other.requests[0].headers.authorization], ["Hi", undefined]);
 });

@@ -97,9 +97,9 @@ test("importing does no work, and only the first use starts the decoder and the 
 });
 
 test("an app that uses only conditions bundles no team, fetch client or runtime", async () => {
-  const extras = /^dist\/(team|openai|runtime|vendor)\//;
+  const extras = /^dist\/(team|client|runtime|vendor)\//;
   const folders = ({ used }) => [...new Set(used.flatMap((file) => file.match(extras)?.[1] ?? []))].sort();
-  assert.deepEqual(folders(await bundle('export * from "haltwise"')), ["openai", "runtime", "team", "vendor"]);
+  assert.deepEqual(folders(await bundle('export * from "haltwise"')), ["client", "runtime", "team", "vendor"]);
   const conditions = await bundle('export { MaxMessageTermination, TerminationCondition } from "haltwise"');
   assert.deepEqual(folders(conditions), []);
   assert.ok(conditions.used.includes("dist/generated/engine-packed.js"));
