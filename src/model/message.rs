@@ -74,6 +74,8 @@ pub struct Message<'a> {
     pub usage: Option<Usage>,
     /// It was cut short by a stop, an error or the output cap.
     pub partial: bool,
+    /// It carries parts that the engine is not shown, such as the items of a tool that the provider ran.
+    pub has_unread: bool,
 }
 
 impl<'a> Message<'a> {

@@ -97,6 +97,7 @@ impl<'a> Reader<'a> {
             content: self.text()?,
             target: self.optional_text()?,
             partial: self.flag()?,
+            has_unread: self.flag()?,
             calls: self.list(Self::call)?,
             results: self.list(Self::result)?,
             completion: if self.flag()? { Some(self.completion()?) } else { None },

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { GoogleGenAI } from "@google/genai";
-import { toMessages } from "haltwise";
+import { LoopTermination, MaxToolCallTermination, toMessages } from "haltwise";
+import { estimateInput } from "../../dist/call/estimate.js";
 import { readCandidates, readGeminiContent } from "../../dist/formats/gemini.js";
 import { Transcript } from "../../dist/formats/transcript.js";
 import { readUsage } from "../../dist/formats/usage.js";
@@ -240,6 +241,63 @@ describe("Responses items", () => {
     assert.deepEqual(toMessages([outputText("a"), { type: "hologram" }])[0].data, [{ type: "hologram" }]);
     assert.throws(() => toMessages([{ type: "invoice", total: 3 }]), { path: "input[0]" });
   });
+
+  /** The outcome after each of these responses has been checked in turn, if there is one. */
+  function outcomeOf(policy, outputs) {
+    const monitor = policy.start();
+    monitor.check({ source: "user", content: "Fix it" });
+    for (const items of outputs) monitor.check(toMessages(items));
+    return monitor.stop?.outcome;
+  }
+  const runs = (command, id) => [
+    call("shell_call", { call_id: `${id}`, action: { commands: [command] } }),
+    call("shell_call_output", { call_id: `${id}`, output }),
+  ];
+  const work = ["ls", "cat a.txt", "sed -i s/a/b/ a.txt", "npm test", "git diff", "git status"].map(runs);
+
+  test("shell calls count as tool calls, and are a loop only if they repeat", () => {
+    assert.equal(outcomeOf(new MaxToolCallTermination(2), work.slice(0, 2)), "limit");
+    assert.equal(outcomeOf(new LoopTermination(), work), undefined);
+    assert.equal(outcomeOf(new LoopTermination(), Array(6).fill("ls").map(runs)), "stuck");
+  });
+
+  test("a response that we cannot read is not a blank reply", () => {
+    const sixOf = (make) => Array.from({ length: 6 }, (_, n) => [make(n)]);
+    assert.equal(
+      outcomeOf(
+        new LoopTermination(),
+        sixOf((n) => ({ type: "program", code: `step(${n})` })),
+      ),
+      undefined,
+    );
+    assert.equal(
+      outcomeOf(
+        new LoopTermination(),
+        sixOf(() => outputText("")),
+      ),
+      "stuck",
+    );
+  });
+});
+
+describe("a screenshot of 500 kB in a tool's result is estimated as a picture", () => {
+  const data = Buffer.concat([Buffer.from("\x89PNG\r\n\x1a\n", "latin1"), Buffer.alloc(500_000, "pixels!")]).toString(
+    "base64",
+  );
+  const image_url = `data:image/png;base64,${data}`;
+  const block = { type: "image", source: { type: "base64", media_type: "image/png", data } };
+  const output = { type: "content", value: [{ type: "image-data", mediaType: "image/png", data }] };
+  for (const [name, result] of Object.entries({
+    Anthropic: { role: "user", content: [{ type: "tool_result", tool_use_id: "a", content: [block] }] },
+    Responses: { type: "computer_call_output", call_id: "a", output: { type: "computer_screenshot", image_url } },
+    "AI SDK": { role: "tool", content: [{ type: "tool-result", toolCallId: "a", toolName: "look", output }] },
+    LangChain: { type: "tool", tool_call_id: "a", content: [{ type: "image_url", image_url: { url: image_url } }] },
+  })) {
+    test(name, () => {
+      const estimate = estimateInput(toMessages([result]));
+      assert.ok(estimate > 1000 && estimate < 5000, `${estimate}`);
+    });
+  }
 });
 
 test("Mistral's thinking is a list", () => {

@@ -90,6 +90,10 @@ impl History {
             (Data, role, _) if role == Role::User || role == Role::Agent && message.content.is_empty() => {
                 (self.open, self.finished, self.failing) = Default::default();
             }
+            // Likewise a response whose work is all in parts that nobody here can read. It is not a blank reply.
+            (Text, Role::Agent, _) if message.has_unread && message.content.trim().is_empty() => {
+                (self.open, self.finished, self.failing) = Default::default();
+            }
             // Some frameworks send a call's commentary ahead of it, as a message of its own.
             (ToolCall, Role::Agent, Some(step)) if !step.calls_tools() && !step.is_answered() => {
                 *step = Step::new(message, rule);

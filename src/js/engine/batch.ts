@@ -25,6 +25,8 @@ export type PlainMessage = {
   content: string | undefined;
   target: string | undefined;
   partial: boolean;
+  /** Its `data` is a list of parts. */
+  hasUnread: boolean;
   calls: readonly { id: string; name: string; text: string }[];
   results: readonly { id: string; name: string; isError: boolean; isText: boolean; text: string }[];
   completion: PlainCompletion | undefined;
@@ -103,7 +105,10 @@ class Reader {
   }
 
   message(input: unknown): PlainMessage {
-    const { source, type, role, content, target, partial, calls, results, completion, usage } = this.object(input, "");
+    const { source, type, role, content, target, partial, data, calls, results, completion, usage } = this.object(
+      input,
+      "",
+    );
     const message: PlainMessage = {
       source: this.text(source, "source"),
       type: this.optionalText(type, "type"),
@@ -111,6 +116,7 @@ class Reader {
       content: this.optionalText(content, "content"),
       target: this.optionalText(target, "target"),
       partial: this.#flag(partial, "partial") ?? false,
+      hasUnread: Array.isArray(data) && data.length > 0,
       calls: isAbsent(calls) ? NONE : this.list(calls, "calls", this.#call),
       results: isAbsent(results) ? NONE : this.list(results, "results", this.#result),
       completion: isAbsent(completion) ? undefined : this.#completion(completion),

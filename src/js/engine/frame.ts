@@ -30,8 +30,9 @@ class Frame {
     return this;
   }
 
-  message({ source, type, role, content, target, partial, calls, results, completion, usage }: PlainMessage): void {
-    this.text(source).text(type).text(role).text(content).text(target).flag(partial);
+  message(message: PlainMessage): void {
+    const { source, type, role, content, target, partial, hasUnread, calls, results, completion, usage } = message;
+    this.text(source).text(type).text(role).text(content).text(target).flag(partial).flag(hasUnread);
     this.length(calls.length);
     for (const { id, name, text } of calls) this.text(id).text(name).text(text);
     this.length(results.length);
