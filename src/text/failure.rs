@@ -1,33 +1,39 @@
 //! Tells whether a tool's output reports an error. Most tools return their errors as ordinary text.
+//!
+//! In the lists below, a hyphen joins two words that must follow each other.
 
-use super::word::{last_part, split, word, words};
+use super::word::{after_colour, last_part, split, word, word_after, words};
 
 /// An error is announced at the start of an output or summed up at its end, so only this many bytes of each are read.
 const HEAD: usize = 200;
 const TAIL: usize = 300;
 
-const ERRORS: [u32; 28] = words(
-    "error errors err exception traceback panicked fatal fail fails failed failure failures failing invalid cannot \
-     unable denied refused rejected forbidden unauthorized unavailable unknown unrecognized unsupported exceeded timed \
-     enoent ",
+/// These report an error even in an output that claims success, as that of a pipeline may.
+const CRASHES: [u32; 5] = words("traceback panicked segmentation-fault ok-false success-false ");
+const ERRORS: [u32; 47] = words(
+    "error errors err exception panic fatal fail fails failed failure failures failing invalid cannot can-t could-not \
+     couldn-t unable denied refused rejected forbidden unauthorized unavailable unknown unrecognized unsupported \
+     exceeded limit-reached too-many timed-out timeout-after bad-gateway bad-request no-such not-found not-exist \
+     not-allowed not-permitted not-defined not-supported enoent eacces eperm eaddrinuse econnrefused etimedout ",
 );
-/// Words that report an error after "no" or "not", as in "no such file" and "could not".
-const MISSING: [u32; 7] = words("such found exist allowed permitted defined supported ");
-/// Words that cancel the error word after them, as in "0 failed", or before them, as in `"error": null`.
+const SUCCESSES: [u32; 5] = words("successfully ok-true success-true status-ok status-success ");
+const EMPTY_SEARCHES: [u32; 6] = words("no-matches no-results any-matches any-results 0-matches 0-results ");
+/// Words that cancel an error word soon after them, as in "no type errors", or before them, as in `"error": null`.
 const NOTHING: [u32; 8] = words("0 no zero without null none nil false ");
-/// Words whose value says whether the call worked.
-const VERDICTS: [u32; 2] = words("ok success ");
-/// Words whose value is an exit code or an HTTP status. "code" is one only after "exit" or "status".
-const STATUSES: [u32; 7] = words("exit exited exitcode returncode status statuscode http ");
-/// All that a search which finds nothing says, with the wrappers that shell tools put around it.
-const EMPTY_SEARCH: [u32; 22] = words(
-    "no nothing match matches results files found exit exited exitcode returncode code with process output stdout \
-     stderr metadata wall time duration seconds ",
+/// Words that an exit code follows, and those that may come between, as in "exited with code 2".
+const EXITS: [u32; 4] = words("exit exited exit-code return-code ");
+const LINKS: [u32; 3] = words("with code status ");
+const HTTP_STATUSES: [u32; 3] = words("http status status-code ");
+/// All that a command which finds nothing says, with the wrappers that shell tools put around it.
+const SILENCE: [u32; 20] = words(
+    "no nothing match files found exit exited exitcode returncode code with process output stdout stderr metadata \
+     wall time duration seconds ",
 );
 
 /// Whether `output` reports an error. `is_flagged` says that the tool marked it as one.
 ///
-/// A search that finds nothing is no error, although it may be marked as one or exit with 1.
+/// A search that finds nothing is no error, although it may be marked as one or exit with 1. Nor is a success that
+/// only mentions an error.
 pub(crate) fn is_failure(output: &str, is_flagged: bool) -> bool {
     let output = output.as_bytes();
     let (head, tail) = match output.len().checked_sub(TAIL) {
@@ -35,79 +41,133 @@ pub(crate) fn is_failure(output: &str, is_flagged: bool) -> bool {
         _ => (Some(output), None),
     };
     let mut signs = Signs { is_flagged, ..Signs::default() };
-    signs.read(head.unwrap_or_default())
-        || signs.read(tail.unwrap_or_default())
-        || signs.is_flagged && (signs.has_message || !signs.has_words)
+    signs.read(head.unwrap_or_default());
+    signs.read(tail.unwrap_or_default());
+    let is_likely = if signs.is_flagged {
+        signs.has_message || !signs.has_words
+    } else {
+        signs.mentions_error && !signs.claims_success
+    };
+    signs.is_certain || is_likely && !signs.found_nothing
 }
 
 /// What the words so far suggest.
 #[derive(Default)]
 struct Signs {
+    /// It has a crash, a count of failures, a failing HTTP status or an exit code above 1.
+    is_certain: bool,
     /// The tool marked it as an error, or exited with 1.
     is_flagged: bool,
+    mentions_error: bool,
+    claims_success: bool,
+    found_nothing: bool,
     has_words: bool,
-    /// It says more than an empty search does.
+    /// It says more than a command that finds nothing does.
     has_message: bool,
 }
 
+/// What the words before this one, in the same clause, make of it.
+#[derive(Clone, Copy, Default)]
+struct Context {
+    previous: u32,
+    /// How many more words a "no" or a 0 applies to.
+    negated: u8,
+    is_counted: bool,
+    is_exit_code: bool,
+    is_http_status: bool,
+}
+
 impl Signs {
-    /// Returns true at the first sure sign of an error.
-    fn read(&mut self, mut rest: &[u8]) -> bool {
-        let (mut previous, mut expects_status) = (0, false);
+    fn read(&mut self, mut rest: &[u8]) {
+        let mut context = Context::default();
         while let [first, after @ ..] = rest {
             let (text, after_word) = split(rest, u8::is_ascii_alphanumeric);
-            if text.is_empty() {
-                self.has_message |= !first.is_ascii();
+            let (name, _) = split(rest, is_in_name);
+            rest = match rest {
+                _ if *first == b'/' || !text.is_empty() && is_file_name(name) => {
+                    // A path, a file's name or the name in a closing tag reports nothing, whatever it is.
+                    split(after, |c| is_in_name(c) || *c == b'/').1
+                }
+                _ if !text.is_empty() => {
+                    context = self.read_word(text, after_word, context);
+                    after_word
+                }
                 // JSON writes a line break as "\n", which is no part of the next word.
-                rest = if let [b'\\', b'n' | b't' | b'r', after @ ..] = rest { after } else { after };
-                continue;
-            }
-            let (whole, last) = (word(text), word(last_part(text)));
-            let is_number = first.is_ascii_digit();
-            let is_error = match text {
-                [b'0'] => false,
-                [b'1'] if expects_status => {
-                    self.is_flagged = true;
-                    false
+                [b'\n' | b',' | b'.' | b';', after @ ..] | [b'\\', b'n' | b't' | b'r', after @ ..] => {
+                    context = Context::default();
+                    // The 0 that ends "1.0" counts nothing.
+                    if *first == b'.' { split(after, u8::is_ascii_digit).1 } else { after }
                 }
-                _ if is_number => expects_status && matches!(text, [_] | [b'1', b'2' | b'3', _] | [b'4' | b'5', _, _]),
-                _ if ERRORS.contains(&last) => !NOTHING.contains(&previous) && !has_empty_value(after_word),
-                _ if whole == word(b"false") => VERDICTS.contains(&previous),
-                _ if whole == word(b"not") => previous == word(b"could"),
-                _ => MISSING.contains(&whole) && (previous == word(b"not") || previous == word(b"no")),
-            };
-            if is_error {
-                return true;
-            }
-            let carries_on = expects_status && (whole == word(b"code") || whole == word(b"with"));
-            expects_status = carries_on || STATUSES.contains(&whole);
-            self.has_words = true;
-            self.has_message |= !is_number && !EMPTY_SEARCH.contains(&whole);
-            // The name in a closing tag, or in a path, is only a name.
-            (previous, rest) = match after_word {
-                [b'<', b'/', name @ ..] | [b'/', name @ ..] => (0, split(name, u8::is_ascii_alphanumeric).1),
-                // The 0 that ends "1.0" counts nothing.
-                [b'.' | b':', b'0'..=b'9', ..] if is_number => {
-                    (0, split(after_word, |c| matches!(c, b'.' | b':' | b'0'..=b'9')).1)
+                _ => {
+                    self.has_message |= !first.is_ascii();
+                    after_colour(rest).unwrap_or(after)
                 }
-                [b'\n', ..] | [b'\\', b'n', ..] | [b',', ..] => (0, after_word),
-                _ => (whole, after_word),
             };
         }
-        false
+    }
+
+    /// Returns the context of the next word.
+    fn read_word(&mut self, text: &[u8], after: &[u8], context: Context) -> Context {
+        let (whole, pair) = (word(text), word_after(context.previous, text));
+        let is_in = |list: &[u32]| list.contains(&whole) || list.contains(&pair);
+        let is_number = text.iter().all(u8::is_ascii_digit);
+        match text {
+            b"0" if context.is_exit_code => self.claims_success = true,
+            b"1" if context.is_exit_code => self.is_flagged = true,
+            [b'4' | b'5', _, _] if is_number && context.is_http_status => self.is_certain = true,
+            _ => self.is_certain |= is_number && context.is_exit_code || is_in(&CRASHES),
+        }
+        let is_error = ERRORS.contains(&pair) || context.negated == 0 && ERRORS.contains(&word(last_part(text)));
+        if is_error && !has_empty_value(after) {
+            self.mentions_error = true;
+            self.is_certain |= context.is_counted;
+        }
+        self.claims_success |= is_in(&SUCCESSES);
+        self.found_nothing |= is_in(&EMPTY_SEARCHES);
+        self.has_words = true;
+        self.has_message |= !is_number && !SILENCE.contains(&whole);
+
+        // In "1 failed" a number counts what follows. In "a.py:1: error" and "retries=0 error" it does not.
+        let leads = after_colour(after).unwrap_or(after).first() == Some(&b' ');
+        let is_nothing = NOTHING.contains(&whole);
+        Context {
+            previous: whole,
+            negated: if !leads {
+                0
+            } else if is_nothing {
+                2
+            } else {
+                context.negated.saturating_sub(1)
+            },
+            is_counted: leads && is_number && !is_nothing,
+            is_exit_code: is_in(&EXITS) || context.is_exit_code && is_in(&LINKS),
+            is_http_status: is_in(&HTTP_STATUSES),
+        }
     }
 }
 
-/// Whether a name is followed by a value that is nothing, as in `errors: []`, `error_count=0` and `<error></error>`.
+fn is_in_name(c: &u8) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, b'_' | b'-' | b'.')
+}
+
+/// Whether a name ends in an extension, which "sqlite3.OperationalError" does not.
+fn is_file_name(name: &[u8]) -> bool {
+    let name = name.strip_suffix(b".").unwrap_or(name);
+    let extension = name.rsplit(|c| *c == b'.').next().unwrap_or_default();
+    extension.len() < name.len().min(5) && extension.first().is_some_and(u8::is_ascii_lowercase)
+}
+
+/// Whether a name is followed by a value that is nothing, as in `errors: []`, `error_count=0` and `# fail 0`.
 fn has_empty_value(rest: &[u8]) -> bool {
     let (_, rest) = split(rest, |c| c.is_ascii_alphanumeric() || matches!(c, b'_' | b'"' | b'\'' | b'\\'));
-    let [b':' | b'=' | b'>', value @ ..] = rest else { return false };
+    let [separator @ (b':' | b'=' | b'>' | b' '), value @ ..] = rest else { return false };
     let (quotes, value) = split(value, |c| b" \"'\\[{".contains(c));
     match split(value, u8::is_ascii_alphanumeric) {
+        ([], _) if *separator == b' ' => false,
         ([], [b',' | b']' | b'}', ..] | [b'<', b'/', ..] | []) => true,
         ([], [b'\n', ..]) => matches!(quotes.last(), Some(b'"' | b'\'')),
         // "Error: no such file" and "Error: 0 is too small" go on to say something.
-        (_, [b' ', b'a'..=b'z', ..]) if !quotes.is_empty() => false,
+        (_, [b' ', b'a'..=b'z', ..]) if !quotes.is_empty() || *separator == b' ' => false,
         (value, _) => NOTHING.contains(&word(value)),
     }
 }

@@ -3,12 +3,12 @@
 //! Other numbers count, since "14 failed" after "15 failed" is progress.
 
 use super::Hash;
-use super::word::{last_part, mix, split, word, words};
+use super::word::{after_colour, last_part, mix, split, word, words};
 
 /// The units of a duration. They also end the names of fields that hold one, such as `elapsedMs`.
-const UNITS: [u32; 13] = words("ns us ms s sec secs second seconds m min minutes h milliseconds ");
+const UNITS: [u32; 14] = words("ns us ms s sec secs second seconds m min minute minutes h milliseconds ");
 /// Words that a time, a duration or an id follows.
-const LABELS: [u32; 9] = words("id pid req request trace time timestamp duration elapsed ");
+const LABELS: [u32; 11] = words("id pid req request trace time timestamp duration elapsed took latency ");
 
 /// The fingerprint of `text`, which is the value of `key` if it comes from JSON. Spacing does not count.
 pub(super) fn stable_hash(key: &str, text: &str) -> Hash {
@@ -16,7 +16,9 @@ pub(super) fn stable_hash(key: &str, text: &str) -> Hash {
     let mut is_labelled = is_label(name);
     let (mut hash, mut rest) = (0, text.as_bytes());
     while let [first, after @ ..] = rest {
-        if !first.is_ascii_alphanumeric() {
+        if let Some(after) = after_colour(rest) {
+            rest = after;
+        } else if !first.is_ascii_alphanumeric() {
             // A rule of "=" is as wide as the duration in it leaves room for.
             if *first > b' ' && after.first() != Some(first) {
                 hash = mix(hash, (*first).into());
@@ -63,7 +65,7 @@ fn after_volatile(text: &[u8], is_labelled: bool) -> Option<&[u8]> {
     );
     let is_uuid = first_word.len() == 8 && matches!(after_word, [b'-', _, _, _, _, b'-', _, _, _, _, b'-', ..]);
     if is_clock || is_date {
-        Some(split(text, |c| matches!(c, b'+'..=b':' | b'T' | b'Z')).1)
+        Some(split(text, |c| matches!(c, b'+'..=b':' | b'T' | b'Z' | b'_')).1)
     } else if is_uuid || is_labelled && value.iter().any(u8::is_ascii_digit) {
         Some(after_value)
     } else if !digits.is_empty() && (UNITS.contains(&word(unit)) || unit == "µs".as_bytes()) {
@@ -109,6 +111,8 @@ mod tests {
             ("1 failed in §", "61.02s (0:01:01)", "75.40s (0:01:15)"),
             ("timed out after §.", "30001 ms", "2 seconds"),
             ("FAIL (§)", "950µs", "1.2ms"),
+            ("see _logs/2026-01-31T§Z-debug-0.log", "23_59_58_120", "23_59_59_871"),
+            ("FAIL \x1b[2m§\x1b[22m", "9 ms", "12 ms"),
             ("real §", "0m1.204s", "1m11.9s"),
             ("[§] denied", "9:59:58", "10:00:03.120"),
             ("§ denied", "2026-01-31T23:59:58.120Z", "2026-02-01T00:00:03+01:00"),

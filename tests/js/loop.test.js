@@ -225,6 +225,7 @@ describe("the same error for new actions", () => {
       ]),
     "a success now and then": (n) => (n % 4 ? scp(n) : call("edit", { n }, "ok")),
     "a person who steps in": (n) => [...scp(n), ...(n % 3 ? [] : says("user", `Try key ${n}.`))],
+    "edits to a file that is named after errors": (n) => call("edit", { n }, "Updated error_handler.py"),
     "successes that have an error field": (n) => call("save", { n }, { ok: true, error: null }),
   };
   for (const [name, stepAt] of Object.entries(fine)) {
