@@ -1,7 +1,7 @@
 import { hasMethod, mismatch } from "../core/arguments.js";
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import buildId from "../generated/engine-id.js";
-import { engine, isStarted, provideBinary, startFailure } from "./load.js";
+import { engine, expectWebAssembly, isStarted, provideBinary, startFailure } from "./load.js";
 
 type Source = ArrayBuffer | ArrayBufferView | URL | string | Response | WebAssembly.Module;
 
@@ -12,6 +12,7 @@ type Source = ArrayBuffer | ArrayBufferView | URL | string | Response | WebAssem
 export async function init(source: Source | PromiseLike<Source>): Promise<void> {
   const given = await source;
   if (isStarted()) return;
+  expectWebAssembly();
   const module = given instanceof WebAssembly.Module ? given : await compile(await bytesOf(given));
   if (WebAssembly.Module.customSections(module, buildId).length === 0) throw wrongFile();
   provideBinary(() => module);

@@ -31,6 +31,7 @@ export function engineMemory(): WebAssembly.Memory {
 }
 
 function start(): WebAssembly.Memory {
+  expectWebAssembly();
   if (!source) throw new HaltwiseError("engine_unavailable", 'With "haltwise/slim", await init() before anything else');
   try {
     const { memory } = glue.initSync({ module: source() });
@@ -41,9 +42,21 @@ function start(): WebAssembly.Memory {
   }
 }
 
+/** Throws in a host that has no WebAssembly at all. */
+export function expectWebAssembly(): void {
+  if (typeof WebAssembly === "object") return;
+  const message = "This host has no WebAssembly, which the engine needs. Running without a JIT compiler turns it off.";
+  throw new HaltwiseError("engine_unavailable", message);
+}
+
 /** The error for a host that would not compile or run the binary. */
 export function startFailure(cause: unknown): HaltwiseError {
-  const advice = "Under a Content Security Policy, script-src must allow 'wasm-unsafe-eval'.";
-  const message = `The WebAssembly engine did not start. ${advice} The host said: ${messageOf(cause)}`;
+  const said = messageOf(cause);
+  const advice = /CSP|unsafe-eval/.test(said)
+    ? "Under a Content Security Policy, script-src must allow 'wasm-unsafe-eval'. "
+    : cause instanceof WebAssembly.CompileError
+      ? "It needs a host that lets a program compile WebAssembly, with SIMD. "
+      : "";
+  const message = `The WebAssembly engine did not start. ${advice}The host said: ${said}`;
   return new HaltwiseError("engine_unavailable", message, { cause });
 }
