@@ -5,12 +5,12 @@ export type PackedBinary = {
   text: string;
 };
 
-type Decoder = { memory: WebAssembly.Memory; decode(): number };
+type Decoder = { memory: WebAssembly.Memory; start: WebAssembly.Global; decode(): number };
 
 export function unpack({ decoder, text }: PackedBinary): Uint8Array<ArrayBuffer> {
-  const { memory, decode } = new WebAssembly.Instance(new WebAssembly.Module(new Uint8Array(decoder)))
+  const { memory, start, decode } = new WebAssembly.Instance(new WebAssembly.Module(new Uint8Array(decoder)))
     .exports as Decoder;
   const bytes = new Uint8Array(memory.buffer);
   new TextEncoder().encodeInto(text, bytes);
-  return bytes.subarray(0, decode());
+  return bytes.subarray(start.value, decode());
 }
