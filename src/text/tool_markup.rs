@@ -67,7 +67,7 @@ fn from_opener<'a>(text: &'a str, opener: &str) -> Option<&'a str> {
 /// The name in the call, if the last lines of `text` are JSON such as `{"name": "tool", "arguments": {}}`.
 fn json_call(text: &str) -> Option<&str> {
     // Qwen's opening tag is often missing.
-    let text = text.trim_end_matches("</tool_call>").trim_end();
+    let text = std::iter::successors(Some(text), |text| text.strip_suffix("</tool_call>")).last()?.trim_end();
     let json = from_line(text, |line| line.starts_with('{') || line.starts_with("[{") || line == "[")?;
     // A tool's definition has a name and parameters too, but its parameters are a schema.
     let has_arguments =
