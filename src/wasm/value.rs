@@ -33,10 +33,10 @@ impl From<Error> for JsValue {
 
 /// `value` as plain objects and arrays.
 pub fn to_js<T: Serialize + ?Sized>(value: &T) -> JsValue {
-    value.serialize(&serde_wasm_bindgen::Serializer::json_compatible()).unwrap_or_else(JsValue::from)
+    json_to_js(&json::write(value))
 }
 
-/// JSON that may hold users' keys. serde-wasm-bindgen assigns keys, which would turn `__proto__` into a prototype.
+/// Objects are made from entries, because assigning a user's key `__proto__` would set a prototype.
 pub fn json_to_js(json: &Json) -> JsValue {
     match json {
         Json::Null => JsValue::NULL,
