@@ -41,7 +41,7 @@ export const reportedSoFar = new WeakMap<object, Partial<Usage>>();
 export function messageTokens({ content, calls, results, data }: Message): number {
   return (
     tokens(content) +
-    sum(Array.isArray(data) ? data : [data], (part) => mediaTokens(mediaOf(part))) +
+    (data === undefined ? 0 : sum([data].flat(), (part) => mediaTokens(mediaOf(part)))) +
     sum(calls, (call) => tokens(call.name) + tokens(call.arguments)) +
     sum(results, (result) => tokens(result.content))
   );
@@ -127,7 +127,7 @@ function tokens(value: unknown): number {
   // A part is met before the content inside it, which may not show by itself what it is.
   let latest: Media | undefined;
   const withoutMedia = (item: unknown) => {
-    const media = mediaOf(item);
+    const media = typeof item === "string" && item.length < MIN_MEDIA_BYTES ? undefined : mediaOf(item);
     if (media?.isInline && media.data !== latest?.data && sizeOf(media) >= MIN_MEDIA_BYTES) latest = media;
     if (!latest || item !== latest.data) return item;
     total += mediaTokens(latest);

@@ -54,6 +54,18 @@ const PARTS = {
   webSearches: ["server_tool_use.web_search_requests"],
 };
 const COUNTS = ["inputTokens", "outputTokens", ...Object.keys(PARTS)] as ("inputTokens" | keyof typeof PARTS)[];
+const NO_PARTS = Object.fromEntries(Object.keys(PARTS).map((key) => [key, 0]));
+
+/** Each part and path, by the field that the path starts at. A usage has few fields, so only those are looked up. */
+const PARTS_BY_FIELD = new Map<string, [key: string, path: string][]>();
+/** Each path's keys, split once. */
+const KEYS = new Map<string, string[]>();
+for (const [key, paths] of Object.entries(PARTS)) {
+  for (const path of [key, ...paths]) {
+    const [field = ""] = keysOf(path);
+    PARTS_BY_FIELD.set(field, [...(PARTS_BY_FIELD.get(field) ?? []), [key, path]]);
+  }
+}
 
 const STANDARD_TIER = /^(default|standard|auto|on.demand|.*unspecified)$/i;
 /** Those who serve other makers' models at prices of their own. */
@@ -141,9 +153,10 @@ function spellingOf(fields: Fields): (typeof SPELLINGS)[number] {
 function countsIn(fields: Fields, count: Counter): Record<string, number> {
   const figure = (path: string, key = path) =>
     valuesAt(fields, path).reduce((sum: number, value) => count(sum + count(value, key), key), 0);
-  const counts: Record<string, number> = {};
-  for (const [key, paths] of Object.entries(PARTS)) {
-    counts[key] = Math.max(...[key, ...paths].map((path) => figure(path, key)));
+  const counts: Record<string, number> = { ...NO_PARTS };
+  for (const field in fields) {
+    for (const [key, path] of PARTS_BY_FIELD.get(field) ?? [])
+      counts[key] = Math.max(Number(counts[key]), figure(path, key));
   }
 
   const [inputKey, outputKey, totalKey] = spellingOf(fields);
@@ -181,8 +194,10 @@ function costIn({ cost, is_byok, cost_details }: Fields): number | undefined {
  * the entries that are labelled with it, as `AUDIO` picks `{ modality: "AUDIO", tokenCount: 9 }`.
  */
 function valuesAt(root: unknown, path: string): unknown[] {
+  const keys = keysOf(path);
+  if (isObject(root) && root[keys[0] ?? ""] === undefined) return [];
   let values = [root];
-  for (const key of path.split(".")) {
+  for (const key of keys) {
     const next: unknown[] = [];
     for (const value of values) {
       for (const entry of Array.isArray(value) ? value : [value]) {
@@ -193,6 +208,14 @@ function valuesAt(root: unknown, path: string): unknown[] {
     values = next;
   }
   return values;
+}
+
+function keysOf(path: string): string[] {
+  const known = KEYS.get(path);
+  if (known) return known;
+  const keys = path.split(".");
+  KEYS.set(path, keys);
+  return keys;
 }
 
 function isAmount(value: unknown): value is number {

@@ -46,7 +46,8 @@ export type LogFormat = {
 
 /** `lines` are those of the items, if the list spans lines. */
 export function entriesOf(items: unknown[], place: Place, path: string, lines?: number[]): Entry[] {
-  return Array.from(items, (item, index) => ({
+  // Spreading fills the holes in a caller's list, which `map` would skip.
+  return [...items].map((item, index) => ({
     item,
     place: lines?.length ? { ...place, line: lines[index] } : place,
     path: `${path}[${index}]`,
