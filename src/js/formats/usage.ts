@@ -81,20 +81,28 @@ type Counter = (value: unknown, key: string) => number;
  */
 export function readUsage(...reports: unknown[]): Partial<Usage> {
   const usage: Partial<Usage> = {};
-  for (const report of objectsIn(reports)) {
-    // The AI SDK keeps the provider's own usage in `raw`.
-    for (const fields of objectsIn([report, report.raw])) {
-      const counts = countsIn(fields, countLeniently);
-      for (const key of COUNTS) if (Number(counts[key]) > (usage[key] ?? 0)) usage[key] = Number(counts[key]);
-      const cost = costIn(fields);
-      if (cost !== undefined) usage.cost ??= cost;
-      const tiers = [fields.speed, fields.serviceTier, fields.service_tier, fields.trafficType].map(word);
-      const tier = tiers.find((name) => name && !STANDARD_TIER.test(name));
-      if (tier) usage.serviceTier ??= tier;
-      if (word(fields.provider)) usage.provider ??= word(fields.provider);
-    }
-  }
+  for (const report of objectsIn(reports)) addReport(usage, report, countLeniently);
   return usage;
+}
+
+function addReport(usage: Partial<Usage>, report: Fields, count: Counter): void {
+  addFields(usage, report, count);
+  // The AI SDK keeps the provider's own usage in `raw`.
+  if (isObject(report.raw)) addFields(usage, report.raw, countLeniently);
+}
+
+function addFields(usage: Partial<Usage>, fields: Fields, count: Counter): void {
+  const counts = countsIn(fields, count);
+  for (const key of COUNTS) {
+    const figure = counts[key];
+    if (figure && figure > (usage[key] ?? 0)) usage[key] = figure;
+  }
+  const cost = costIn(fields);
+  if (cost !== undefined) usage.cost ??= cost;
+  const tiers = [fields.speed, fields.serviceTier, fields.service_tier, fields.trafficType].map(word);
+  const tier = tiers.find((name) => name && !STANDARD_TIER.test(name));
+  if (tier) usage.serviceTier ??= tier;
+  if (word(fields.provider)) usage.provider ??= word(fields.provider);
 }
 
 /**
@@ -117,12 +125,13 @@ export function toUsage(value: unknown, path = "usage", model?: unknown, ...more
     if (isEmpty || "totalTokens" in fields || "trafficType" in fields) return undefined;
     count(fields[missing], missing);
   }
-  countsIn(fields, count);
+  const usage: Usage = { inputTokens: 0, outputTokens: 0 };
+  addReport(usage, fields, count);
   const { cost, estimated } = fields;
   if (!isObject(cost ?? {}) && !isAmount(cost)) throw wrong(cost, "a number, 0 or more", `${path}.cost`);
   expect(estimated ?? undefined, optional(aBoolean), `${path}.estimated`, "invalid_message");
 
-  const usage: Usage = { inputTokens: 0, outputTokens: 0, ...readUsage(fields, ...more) };
+  for (const report of objectsIn(more)) addReport(usage, report, countLeniently);
   const named = text(fields, "model", path) || word(model);
   if (named) usage.model = named;
   if (estimated) usage.estimated = true;
@@ -152,7 +161,10 @@ function spellingOf(fields: Fields): (typeof SPELLINGS)[number] {
 
 function countsIn(fields: Fields, count: Counter): Record<string, number> {
   const figure = (path: string, key = path) =>
-    valuesAt(fields, path).reduce((sum: number, value) => count(sum + count(value, key), key), 0);
+    valuesAt(fields, path).reduce(
+      (sum: number, value) => (sum ? count(sum + count(value, key), key) : count(value, key)),
+      0,
+    );
   const counts: Record<string, number> = { ...NO_PARTS };
   for (const field in fields) {
     for (const [key, path] of PARTS_BY_FIELD.get(field) ?? [])
