@@ -62,6 +62,9 @@ pub(crate) fn quote(text: &str) -> String {
 /// `text` as a log or a terminal can show it: with a space for each line break or tab, and an escape such as `\u001b`
 /// for any other character that controls the terminal or the direction of writing.
 pub(crate) fn on_one_line(text: &str) -> String {
+    if printable_length(text) == text.len() {
+        return text.into();
+    }
     let mut line = String::with_capacity(text.len());
     for c in chars(text) {
         match u32::from(c) {
@@ -76,9 +79,21 @@ pub(crate) fn on_one_line(text: &str) -> String {
     line
 }
 
+/// How many printable ASCII characters `text` starts with. Most text is nothing else, and needs no decoding.
+fn printable_length(text: &str) -> usize {
+    let mut rest = text.as_bytes();
+    while let [b' '..=b'~', after @ ..] = rest {
+        rest = after;
+    }
+    text.len() - rest.len()
+}
+
 fn first(text: &str, characters: usize) -> &str {
     if text.len() <= characters {
         return text;
+    }
+    if let Some(start) = text.get(..characters).filter(|start| printable_length(start) == characters) {
+        return start;
     }
     text.get(..chars(text).take(characters).map(char::len_utf8).sum()).unwrap_or(text)
 }

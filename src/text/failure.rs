@@ -2,7 +2,7 @@
 //!
 //! In the lists below, a hyphen joins two words that must follow each other.
 
-use super::word::{after_colour, last_part, split, word, word_after, words};
+use super::word::{Filter, after_colour, is_among, is_in_word, last_part, split, split_word, word, word_after, words};
 
 /// An error is announced at the start of an output or summed up at its end, so only this many bytes of each are read.
 const HEAD: usize = 200;
@@ -29,6 +29,9 @@ const SILENCE: [u32; 20] = words(
     "no nothing match files found exit exited exitcode returncode code with process output stdout stderr metadata \
      wall time duration seconds ",
 );
+/// Every list above.
+static LISTED: Filter =
+    Filter::of(&[&CRASHES, &ERRORS, &SUCCESSES, &EMPTY_SEARCHES, &NOTHING, &EXITS, &LINKS, &HTTP_STATUSES, &SILENCE]);
 
 /// Whether `output` reports an error. `is_flagged` says that the tool marked it as one.
 ///
@@ -80,18 +83,20 @@ struct Context {
 impl Signs {
     fn read(&mut self, mut rest: &[u8]) {
         let mut context = Context::default();
-        while let [first, after @ ..] = rest {
-            let (text, after_word) = split(rest, u8::is_ascii_alphanumeric);
-            let (name, _) = split(rest, is_in_name);
+        // A path, a file's name or the name in a closing tag reports nothing, whatever it is.
+        let after_path = |path| split(path, |c| is_in_name(c) || *c == b'/').1;
+        while let [first, after @ ..] = rest
+            && !self.is_certain
+        {
             rest = match rest {
-                _ if *first == b'/' || !text.is_empty() && is_file_name(name) => {
-                    // A path, a file's name or the name in a closing tag reports nothing, whatever it is.
-                    split(after, |c| is_in_name(c) || *c == b'/').1
-                }
-                _ if !text.is_empty() => {
-                    context = self.read_word(text, after_word, context);
-                    after_word
-                }
+                _ if is_in_word(first) => match split_word(rest) {
+                    (_, [b'_' | b'-' | b'.', ..]) if is_file_name(split(rest, is_in_name).0) => after_path(rest),
+                    (text, after_word) => {
+                        context = self.read_word(text, after_word, context);
+                        after_word
+                    }
+                },
+                [b'/', ..] => after_path(rest),
                 // JSON writes a line break as "\n", which is no part of the next word.
                 [b'\n' | b',' | b'.' | b';', after @ ..] | [b'\\', b'n' | b't' | b'r', after @ ..] => {
                     context = Context::default();
@@ -99,7 +104,7 @@ impl Signs {
                     if *first == b'.' { split(after, u8::is_ascii_digit).1 } else { after }
                 }
                 _ => {
-                    self.has_message |= !first.is_ascii();
+                    self.has_message |= *first > 0x7F;
                     after_colour(rest).unwrap_or(after)
                 }
             };
@@ -109,37 +114,48 @@ impl Signs {
     /// Returns the context of the next word.
     fn read_word(&mut self, text: &[u8], after: &[u8], context: Context) -> Context {
         let (whole, pair) = (word(text), word_after(context.previous, text));
-        let is_in = |list: &[u32]| list.contains(&whole) || list.contains(&pair);
-        let is_number = text.iter().all(u8::is_ascii_digit);
+        let last = match last_part(text) {
+            part if part.len() < text.len() => word(part),
+            _ => whole,
+        };
+        let is_number = matches!(text, [b'0'..=b'9', ..]) && split(text, u8::is_ascii_digit).1.is_empty();
+        // In "1 failed" a number counts what follows. In "a.py:1: error" and "retries=0 error" it does not.
+        let leads = matches!(after_colour(after).unwrap_or(after), [b' ', ..]);
+        let negated = if leads { context.negated.saturating_sub(1) } else { 0 };
+        let next = Context {
+            previous: whole,
+            negated,
+            is_counted: leads && is_number,
+            is_exit_code: false,
+            is_http_status: false,
+        };
+        self.has_words = true;
+        let is_code = is_number && (context.is_exit_code || context.is_http_status);
+        if !(is_code || LISTED.may_have(whole) || LISTED.may_have(pair) || LISTED.may_have(last)) {
+            self.has_message |= !is_number;
+            return next;
+        }
+
+        let is_in = |list: &[u32]| is_among(whole, list) || is_among(pair, list);
         match text {
             b"0" if context.is_exit_code => self.claims_success = true,
             b"1" if context.is_exit_code => self.is_flagged = true,
             [b'4' | b'5', _, _] if is_number && context.is_http_status => self.is_certain = true,
             _ => self.is_certain |= is_number && context.is_exit_code || is_in(&CRASHES),
         }
-        let is_error = ERRORS.contains(&pair) || context.negated == 0 && ERRORS.contains(&word(last_part(text)));
+        let is_error = is_among(pair, &ERRORS) || context.negated == 0 && is_among(last, &ERRORS);
         if is_error && !has_empty_value(after) {
             self.mentions_error = true;
             self.is_certain |= context.is_counted;
         }
         self.claims_success |= is_in(&SUCCESSES);
         self.found_nothing |= is_in(&EMPTY_SEARCHES);
-        self.has_words = true;
-        self.has_message |= !is_number && !SILENCE.contains(&whole);
-
-        // In "1 failed" a number counts what follows. In "a.py:1: error" and "retries=0 error" it does not.
-        let leads = after_colour(after).unwrap_or(after).first() == Some(&b' ');
-        let is_nothing = NOTHING.contains(&whole);
+        self.has_message |= !is_number && !is_among(whole, &SILENCE);
+        let is_nothing = is_among(whole, &NOTHING);
         Context {
             previous: whole,
-            negated: if !leads {
-                0
-            } else if is_nothing {
-                2
-            } else {
-                context.negated.saturating_sub(1)
-            },
-            is_counted: leads && is_number && !is_nothing,
+            negated: if leads && is_nothing { 2 } else { next.negated },
+            is_counted: next.is_counted && !is_nothing,
             is_exit_code: is_in(&EXITS) || context.is_exit_code && is_in(&LINKS),
             is_http_status: is_in(&HTTP_STATUSES),
         }
@@ -147,14 +163,20 @@ impl Signs {
 }
 
 fn is_in_name(c: &u8) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, b'_' | b'-' | b'.')
+    is_in_word(c) || matches!(c, b'_' | b'-' | b'.')
 }
 
 /// Whether a name ends in an extension, which "sqlite3.OperationalError" does not.
 fn is_file_name(name: &[u8]) -> bool {
-    let name = name.strip_suffix(b".").unwrap_or(name);
-    let extension = name.rsplit(|c| *c == b'.').next().unwrap_or_default();
-    extension.len() < name.len().min(5) && extension.first().is_some_and(u8::is_ascii_lowercase)
+    let ([name @ .., b'.'] | name) = name;
+    // The shortest ending is tried first, so each of these follows the last dot.
+    match name {
+        [.., b'.'] => false,
+        [.., b'.', first] | [.., b'.', first, _] | [.., b'.', first, _, _] | [.., b'.', first, _, _, _] => {
+            first.is_ascii_lowercase()
+        }
+        _ => false,
+    }
 }
 
 /// Whether a name is followed by a value that is nothing, as in `errors: []`, `error_count=0` and `# fail 0`.
@@ -168,7 +190,7 @@ fn has_empty_value(rest: &[u8]) -> bool {
         ([], [b'\n', ..]) => matches!(quotes.last(), Some(b'"' | b'\'')),
         // "Error: no such file" and "Error: 0 is too small" go on to say something.
         (_, [b' ', b'a'..=b'z', ..]) if !quotes.is_empty() || *separator == b' ' => false,
-        (value, _) => NOTHING.contains(&word(value)),
+        (value, _) => is_among(word(value), &NOTHING),
     }
 }
 

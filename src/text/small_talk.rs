@@ -7,6 +7,7 @@ use memchr::memmem;
 
 use super::chars;
 use super::punctuation::{ends_sentence, is_emoji, is_unspaced};
+use super::word::split_word;
 
 /// Nobody takes more bytes than this to be polite.
 const LONGEST: usize = 600;
@@ -66,14 +67,14 @@ fn is_picture(text: &str) -> bool {
     text.chars().all(|c| is_emoji(c) || c.is_whitespace()) && text.chars().any(|c| is_emoji(c) && !is_friendly(c))
 }
 
-/// False if the text opens with an ASCII word that is in neither list, which settles most replies at once.
+/// False if the longest of the ASCII words that the text opens with is in neither list, which settles most replies.
 fn may_open(text: &str) -> bool {
-    let word = text.bytes().take_while(u8::is_ascii_alphabetic);
-    let mut start = Vec::with_capacity(32);
-    start.push(b'|');
-    start.extend(word.map(|byte| byte.to_ascii_lowercase()));
-    let is_whole = text.as_bytes().get(start.len() - 1) == Some(&b' ');
-    !is_whole || [COURTESIES, PADDING].iter().any(|list| memmem::find(list.as_bytes(), &start).is_some())
+    let (mut longest, mut rest): (&[u8], _) = (&[], text.as_bytes());
+    while let (word, [b' ', after @ ..]) = split_word(rest) {
+        (longest, rest) = (if word.len() > longest.len() { word } else { longest }, after);
+    }
+    let longest = longest.to_ascii_lowercase();
+    [COURTESIES, PADDING].iter().any(|list| memmem::find(list.as_bytes(), &longest).is_some())
 }
 
 fn is_courtesy(sentence: &str) -> bool {

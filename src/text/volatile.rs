@@ -3,7 +3,7 @@
 //! Other numbers count, since "14 failed" after "15 failed" is progress.
 
 use super::Hash;
-use super::word::{after_colour, last_part, mix, split, word, words};
+use super::word::{after_colour, is_among, is_in_word, last_part, mix, split, split_word, word, words};
 
 /// The units of a duration. They also end the names of fields that hold one, such as `elapsedMs`.
 const UNITS: [u32; 14] = words("ns us ms s sec secs second seconds m min minute minutes h milliseconds ");
@@ -18,18 +18,18 @@ pub(super) fn stable_hash(key: &str, text: &str) -> Hash {
     while let [first, after @ ..] = rest {
         if let Some(after) = after_colour(rest) {
             rest = after;
-        } else if !first.is_ascii_alphanumeric() {
+        } else if !is_in_word(first) {
             // A rule of "=" is as wide as the duration in it leaves room for.
             if *first > b' ' && after.first() != Some(first) {
                 hash = mix(hash, (*first).into());
             }
-            is_labelled &= b" \"':=#_-".contains(first);
+            is_labelled &= matches!(first, b' ' | b'"' | b'\'' | b':' | b'=' | b'#' | b'_' | b'-');
             rest = after;
         } else if let Some(after) = after_volatile(rest, is_labelled) {
             (is_labelled, rest) = (false, after);
         } else {
             let text;
-            (text, rest) = split(rest, u8::is_ascii_alphanumeric);
+            (text, rest) = split_word(rest);
             hash = mix(hash, word(text));
             is_labelled = is_label(text);
             // The ":12:34" of a place in a file is no time, and the digits of a fraction are no id.
@@ -47,13 +47,18 @@ pub(super) fn stable_hash(key: &str, text: &str) -> Hash {
 
 fn is_label(name: &[u8]) -> bool {
     let last = last_part(name);
-    LABELS.contains(&word(last)) || last.len() > 1 && UNITS.contains(&word(last))
+    let hash = word(last);
+    is_among(hash, &LABELS) || last.len() > 1 && is_among(hash, &UNITS)
 }
 
 /// What follows the time, duration or id that `text` starts with, if it starts with one.
 fn after_volatile(text: &[u8], is_labelled: bool) -> Option<&[u8]> {
-    let (value, after_value) = split(text, |c| c.is_ascii_alphanumeric() || b"-_.".contains(c));
-    let (first_word, after_word) = split(text, u8::is_ascii_alphanumeric);
+    let (first_word, after_word) = split_word(text);
+    let is_uuid = first_word.len() == 8 && matches!(after_word, [b'-', _, _, _, _, b'-', _, _, _, _, b'-', ..]);
+    if !(is_labelled || is_uuid || matches!(text, [b'0'..=b'9', ..])) {
+        return is_id(first_word).then_some(after_word);
+    }
+    let (value, after_value) = split(text, |c| is_in_word(c) || matches!(c, b'-' | b'_' | b'.'));
     let (_, after_number) = split(text, |c| matches!(c, b'.' | b'0'..=b'9'));
     let (unit, after_unit) = split(split(after_number, |c| *c == b' ').1, |c| c.is_ascii_alphabetic() || !c.is_ascii());
     let (digits, after_digits) = split(text, u8::is_ascii_digit);
@@ -63,12 +68,11 @@ fn after_volatile(text: &[u8], is_labelled: bool) -> Option<&[u8]> {
         (digits.len(), after_digits),
         (4, [b'-' | b'/', _, _, b'-' | b'/', ..]) | (1 | 2, [b'/', _, _, b'/', ..])
     );
-    let is_uuid = first_word.len() == 8 && matches!(after_word, [b'-', _, _, _, _, b'-', _, _, _, _, b'-', ..]);
     if is_clock || is_date {
         Some(split(text, |c| matches!(c, b'+'..=b':' | b'T' | b'Z' | b'_')).1)
     } else if is_uuid || is_labelled && value.iter().any(u8::is_ascii_digit) {
         Some(after_value)
-    } else if !digits.is_empty() && (UNITS.contains(&word(unit)) || unit == "µs".as_bytes()) {
+    } else if !digits.is_empty() && (is_among(word(unit), &UNITS) || unit == "µs".as_bytes()) {
         Some(after_unit)
     } else if digits.len() >= 9 {
         Some(after_number)
@@ -79,15 +83,19 @@ fn after_volatile(text: &[u8], is_labelled: bool) -> Option<&[u8]> {
 
 /// Whether a word is an address, a hash, a temporary file's name or a jumble of letters and digits.
 fn is_id(text: &[u8]) -> bool {
+    if text.len() < 6 {
+        return false;
+    }
     let mut switches = 0;
     let mut rest = text;
-    while let [before, after @ ..] = rest {
-        switches += usize::from(after.first().is_some_and(|next| next.is_ascii_digit() != before.is_ascii_digit()));
+    while let [before, after @ ..] = rest
+        && let [next, ..] = after
+    {
+        switches += usize::from(next.is_ascii_digit() != before.is_ascii_digit());
         rest = after;
     }
     let is_hex = split(text, u8::is_ascii_hexdigit).1.is_empty();
     match text.len() {
-        ..6 => false,
         _ if matches!(text, [b'0', b'x', ..] | [b't', b'm', b'p', ..]) => true,
         6..8 => is_hex && switches > 0,
         _ => is_hex || switches > 1,

@@ -1,6 +1,7 @@
 //! Splits and hashes ASCII words. Snapshots store the hashes, so they must never change.
 
 /// The hash of what came before, followed by `next`.
+#[inline(always)]
 pub(super) const fn mix(hash: u32, next: u32) -> u32 {
     (hash.rotate_left(5) ^ next).wrapping_mul(0x9E37_79B1)
 }
@@ -27,6 +28,47 @@ pub(super) const fn words<const N: usize>(list: &str) -> [u32; N] {
     hashes
 }
 
+/// Like [`slice::contains`], which is slow in a build for size.
+pub(super) const fn is_among(hash: u32, mut list: &[u32]) -> bool {
+    while let [next, rest @ ..] = list {
+        if *next == hash {
+            return true;
+        }
+        list = rest;
+    }
+    false
+}
+
+/// A Bloom filter, which rules out most words that are in none of some lists with one look-up.
+pub(super) struct Filter([u32; 64]);
+
+#[allow(clippy::indexing_slicing, reason = "six bits of a hash are less than 64")]
+impl Filter {
+    pub const fn of(mut lists: &[&[u32]]) -> Self {
+        let mut bits = [0; 64];
+        while let [first, later @ ..] = lists {
+            let mut list = *first;
+            while let [hash, rest @ ..] = list {
+                bits[(*hash >> 26) as usize] |= 1 << (*hash >> 21 & 31);
+                list = rest;
+            }
+            lists = later;
+        }
+        Self(bits)
+    }
+
+    #[inline(always)]
+    pub const fn may_have(&self, hash: u32) -> bool {
+        self.0[(hash >> 26) as usize] >> (hash >> 21 & 31) & 1 == 1
+    }
+}
+
+/// Like [`u8::is_ascii_alphanumeric`], which a build for size calls for every byte.
+#[inline(always)]
+pub(super) const fn is_in_word(c: &u8) -> bool {
+    (*c | 0x20).is_ascii_lowercase() || c.is_ascii_digit()
+}
+
 /// The hash of one word, whatever its ASCII case.
 pub(super) const fn word(text: &[u8]) -> u32 {
     word_after(0, text)
@@ -35,7 +77,8 @@ pub(super) const fn word(text: &[u8]) -> u32 {
 /// The hash of two words as if they were written as one, given that of the first.
 pub(super) const fn word_after(mut hash: u32, mut text: &[u8]) -> u32 {
     while let [next, rest @ ..] = text {
-        (hash, text) = (mix(hash, next.to_ascii_lowercase() as u32), rest);
+        let lower = if next.is_ascii_uppercase() { *next | 0x20 } else { *next };
+        (hash, text) = (mix(hash, lower as u32), rest);
     }
     hash
 }
@@ -55,16 +98,34 @@ pub(super) fn last_part(name: &[u8]) -> &[u8] {
 }
 
 /// What follows the terminal's colour code that `text` starts with, which JSON may have escaped.
+#[inline(always)]
 pub(super) fn after_colour(text: &[u8]) -> Option<&[u8]> {
+    if matches!(text, [0x1B | b'\\', ..]) { after_escape(text) } else { None }
+}
+
+fn after_escape(text: &[u8]) -> Option<&[u8]> {
     let code = text.strip_prefix(b"\x1b[").or_else(|| text.strip_prefix(b"\\u001b["))?;
     split(code, |c| matches!(c, b'0'..=b'9' | b';')).1.strip_prefix(b"m")
 }
 
+/// Splits off the letters and digits that `text` starts with.
+pub(super) fn split_word(text: &[u8]) -> (&[u8], &[u8]) {
+    let mut rest = text;
+    while let [next, after @ ..] = rest
+        && is_in_word(next)
+    {
+        rest = after;
+    }
+    (text.split_at_checked(text.len() - rest.len()).unwrap_or_default().0, rest)
+}
+
 /// Splits `text` at the first byte that does not pass `test`.
 pub(super) fn split(text: &[u8], test: fn(&u8) -> bool) -> (&[u8], &[u8]) {
-    let mut length = 0;
-    while text.get(length).is_some_and(test) {
-        length += 1;
+    let mut rest = text;
+    while let [next, after @ ..] = rest
+        && test(next)
+    {
+        rest = after;
     }
-    text.split_at_checked(length).unwrap_or_default()
+    text.split_at_checked(text.len() - rest.len()).unwrap_or_default()
 }
