@@ -14,7 +14,7 @@ const [ZERO, BASE, SHORT] = ["#".charCodeAt(0), 92, 89];
 
 /** What a byte is taken for. The first six each have a stream, and the other two share that of the opcodes. */
 const KINDS = [0, 1, 2, 3, 4, 5, 6, 7];
-const [NOT_CODE, OPCODE, LABEL, LOCAL, OFFSET, CONSTANT, INDEX, ALIGNMENT] = KINDS;
+const [NOT_CODE, CONSTANT, OFFSET, LABEL, LOCAL, OPCODE, INDEX, ALIGNMENT] = KINDS;
 const STREAMS = KINDS.slice(0, INDEX);
 const streamOf = (kind) => (kind < INDEX ? kind : OPCODE);
 
