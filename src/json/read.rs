@@ -1,9 +1,11 @@
 //! Reads any `Deserialize` type from a [`Json`], strictly.
 //!
 //! A struct's keys are checked here, once, and its fields are then handed to the derived code by position. The derived
-//! code that matches keys is never instantiated, which is most of what `Deserialize` would cost in the binary.
+//! code that matches keys is never instantiated, which is most of what `Deserialize` would cost in the binary. Nor does
+//! it see a field's error, which would cost it a way out for each field: the error is kept here until it is done.
 
 use std::fmt::Display;
+use std::marker::PhantomData;
 use std::slice;
 
 use serde::de::value::StrDeserializer;
@@ -99,7 +101,7 @@ impl<'a> Reader<'a> {
         match self.entries()?.iter().find(|(key, _)| !known(key)) {
             Some((key, _)) if names.is_empty() => Err(Error::invalid("unknown key; there are no options").at(key)),
             Some((key, _)) => Err(Error::invalid(format!("unknown key; the keys are {}", names.join(", "))).at(key)),
-            None => Ok(Fields { object: self.json, names: names.iter(), current: "" }),
+            None => Ok(Fields { object: self.json, names: names.iter(), current: "", fault: None }),
         }
     }
 }
@@ -171,7 +173,8 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
         visitor: V,
     ) -> Result<V::Value> {
         let mut fields = self.fields(names)?;
-        visitor.visit_seq(&mut fields).map_err(|error| fields.blame(error))
+        let value = visitor.visit_seq(FieldAccess(&mut fields)).map_err(|error| fields.blame(error))?;
+        fields.fault.map_or(Ok(value), Err)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -226,6 +229,8 @@ struct Fields<'a> {
     names: slice::Iter<'static, &'static str>,
     /// The field that was asked for last.
     current: &'static str,
+    /// The error of the first field that was given and could not be read.
+    fault: Option<Error>,
 }
 
 // These are apart from the generic code that calls them, so that the binary holds each once.
@@ -236,25 +241,39 @@ impl<'a> Fields<'a> {
         Reader::new(self.object.get(self.current).unwrap_or(&ABSENT))
     }
 
-    /// Forgives the error of an absent field, so that derived code can fill it with its default.
-    #[inline(never)]
-    fn unless_absent(&self, error: Error) -> Result<()> {
-        self.object.get(self.current).map_or(Ok(()), |_| Err(error))
+    /// The next field, or none if it is at fault or absent.
+    fn read<'de, S: DeserializeSeed<'de>>(&mut self, seed: S) -> Option<S::Value> {
+        seed.deserialize(self.next()).map_err(|error| self.note(error)).ok()
     }
 
+    /// Forgives the error of an absent field, so that derived code can fill it with its default.
     #[inline(never)]
-    fn blame(&self, error: Error) -> Error {
-        error.at(self.current)
+    fn note(&mut self, error: Error) {
+        if self.fault.is_none() && self.object.get(self.current).is_some() {
+            self.fault = Some(error.at(self.current));
+        }
+    }
+
+    /// The first thing that went wrong, given the error with which derived code gave up.
+    #[inline(never)]
+    fn blame(&mut self, error: Error) -> Error {
+        self.fault.take().unwrap_or_else(|| error.at(self.current))
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Fields<'_> {
+/// Its methods are inlined so that the compiler sees that they never fail. Those of `&mut Fields` would not be.
+struct FieldAccess<'a, 'b>(&'a mut Fields<'b>);
+
+impl<'de> de::SeqAccess<'de> for FieldAccess<'_, '_> {
     type Error = Error;
 
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        match seed.deserialize(self.next()) {
-            Ok(field) => Ok(Some(field)),
-            Err(error) => self.unless_absent(error).map(|()| None),
-        }
+        Ok(self.0.read(seed))
+    }
+
+    #[inline(always)]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(PhantomData)
     }
 }
