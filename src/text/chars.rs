@@ -11,6 +11,11 @@ pub(super) fn contains(text: &str, part: &str) -> bool {
     memchr::memmem::find(text.as_bytes(), part.as_bytes()).is_some()
 }
 
+/// The same as [`str::contains`] for a character, which would link in that search too.
+pub(super) fn has(text: &str, wanted: char) -> bool {
+    chars(text).any(|c| c == wanted)
+}
+
 struct Chars<'a> {
     text: &'a str,
     at: usize,

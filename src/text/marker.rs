@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::chars::contains;
+use super::chars::{contains, has};
 use super::lead_in::asks_for_next_line;
 use super::punctuation::{asks, ends_sentence, is_emoji, is_quote, is_unspaced};
 use super::reply::Layout;
@@ -141,7 +141,7 @@ fn sentence_start(before: &str, after: &str) -> Option<usize> {
         ('.', Some(_)) => !ABBREVIATIONS.iter().any(|short| short.eq_ignore_ascii_case(word)),
         // A file's name, a negation in code or the query of an address.
         ('.', None) => word.ends_with(is_unspaced),
-        ('!' | '?', None) => word.ends_with(char::is_alphanumeric) && !word.contains('/'),
+        ('!' | '?', None) => word.ends_with(char::is_alphanumeric) && !has(word, '/'),
         _ => true,
     };
     // What touches the stop closes the sentence before.

@@ -6,6 +6,7 @@
 use memchr::memmem;
 
 use super::chars;
+use super::chars::has;
 use super::punctuation::{ends_sentence, is_emoji, is_unspaced};
 use super::word::split_word;
 
@@ -109,7 +110,7 @@ fn words_of(sentence: &str) -> Option<String> {
             'a'..='z' => words.push(c),
             '\'' | '’' => {}
             '✅' | '✓' | '✔' | '✗' | '❌' | '👎' => return None,
-            _ if c.is_whitespace() || is_emoji(c) || ",;:-–—*_~\"“”()¡¿，、،～\u{200B}\u{FEFF}".contains(c) => {
+            _ if c.is_whitespace() || is_emoji(c) || has(",;:-–—*_~\"“”()¡¿，、،～\u{200B}\u{FEFF}", c) => {
                 if !words.is_empty() && !words.ends_with(' ') {
                     words.push(' ');
                 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::chars::contains;
+use super::chars::{contains, has};
 use super::punctuation::{is_quote, is_unspaced};
 
 /// The tags that open and close reasoning. The client splits a stream by the same list.
@@ -58,12 +58,12 @@ pub(super) fn starts_with_tag(rest: &[u8], tag: &str) -> bool {
 /// two characters of `before` and the first five of `after` matter.
 pub(crate) fn is_mentioned(tag: &str, before: &str, after: &str) -> bool {
     let is_ambiguous = AMBIGUOUS.iter().any(|other| other.eq_ignore_ascii_case(tag));
-    let is_link_text = tag.starts_with('[') && tag.contains('t');
+    let is_link_text = tag.starts_with('[') && has(tag, 't');
     let mut earlier = before.chars().rev();
     let is_in_sentence = match earlier.next() {
         Some(' ') => earlier.next().is_some_and(|c| c.is_alphanumeric() || matches!(c, ',' | ':')),
         // A thought may well end in a quotation mark, so a closing tag needs one on both sides.
-        Some(c) if tag.contains('/') => c == '(' || is_quote(c) && after.starts_with(is_quote),
+        Some(c) if has(tag, '/') => c == '(' || is_quote(c) && after.starts_with(is_quote),
         Some(c) => is_quote(c) || is_unspaced(c) || matches!(c, '(' | '*'),
         None => false,
     };
