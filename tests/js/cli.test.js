@@ -119,7 +119,8 @@ test("reports each fault with its file and line, reads on, and fails", () => {
 test("refuses a file that is something else in one line", () => {
   const binary = (start) => Buffer.concat([Buffer.from(start, "latin1"), gzipSync(jsonl(tunable(50)), { level: 1 })]);
   const rows = [
-    ["server.jsonl", '{"level":"info"}\n'.repeat(5000), /is not a run: .* not from Claude Code/],
+    ["server.jsonl", '{"level":"info"}\n'.repeat(5000), /is not a run: .* of Claude Code/],
+    ["tool.jsonl", '{"type":"step"}\n{"role":"user","content":"Hi"}\n'.repeat(30), /tool.jsonl:1: is not a run/],
     ["package.json", JSON.stringify(manifest, null, 2), /is not a run/],
     ["numbers.json", `[${"1,".repeat(5 * 2 ** 20)}1]`, /is not a run/],
     ["chart.png", binary("\x89PNG\r\n\x1a\n"), /is not JSON or JSON Lines$/],

@@ -41,8 +41,12 @@ export class FileReader {
 
   end(): Found[] {
     const last = this.#values.flush().flatMap((value) => this.#read(value));
+    const isForeign =
+      !this.#log && !this.#hasFound && this.#unread.length > 1 && this.#unread.every((item) => "value" in item);
     const faults = this.#reportUnread();
-    const found = [...last, ...faults, ...[...this.#logs].flatMap(([format, log]) => this.#readLog(format, log))];
+    const logged = [...this.#logs].flatMap(([format, log]) => this.#readLog(format, log));
+    // Some lines of an unknown tool's log may have looked like messages.
+    const found = [...last, ...(isForeign && !logged.length ? faults.slice(0, 1) : faults), ...logged];
     return found.length || this.#hasFound ? found : [unreadable({ file: this.#file }, "there are no runs in it")];
   }
 
@@ -122,7 +126,10 @@ export class FileReader {
     const [first] = this.#unread;
     const place = { file: this.#file, line: first?.line };
     if (first && "value" in first) {
-      return unreadable(place, `is not a run: it holds no list of messages, and is not from ${KNOWN}`);
+      return unreadable(
+        place,
+        `is not a run: it holds no list of messages, and is no saved session, trace or result of ${KNOWN}`,
+      );
     }
     if (first && /^\s*[[{]/.test(first.text)) return first.error;
     const hint = this.#file.endsWith(".eval") ? '; convert an Inspect log with "inspect log convert --to json"' : "";
