@@ -1,47 +1,61 @@
-/** Turns the compiler's output in dist/ into what ships. */
+/** Turns the compiler's output in dist/ into what ships. Entry points are read from package.json's `exports`. */
 
-import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { buildSync } from "esbuild";
+import { writeCommonJs } from "./commonjs.js";
+import { importGraph, read, specifierOf } from "./imports.js";
 import { root } from "./shell.js";
 
 const dist = join(root, "dist");
-const { exports } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
-const entries = Object.values(exports).filter((entry) => typeof entry === "object");
+const { exports, peerDependencies } = JSON.parse(read(join(root, "package.json")));
+const entries = Object.entries(exports).filter(([, targets]) => typeof targets === "object");
+const filesEndingIn = (ending) =>
+  readdirSync(dist, { recursive: true }).flatMap((file) => (file.endsWith(ending) ? join(dist, file) : []));
 
 for (const file of readdirSync(join(dist, "vendor"))) if (file.endsWith(".js")) copyLibrary(basename(file, ".js"));
-for (const entry of entries) if (entry.require) writeRequireEntry(join(root, entry.require));
+for (const file of filesEndingIn(".js")) importTextClasses(file);
+const scripts = entries.map(([, targets]) => join(root, targets.default));
+writeCommonJs(dist, scripts, Object.keys(peerDependencies));
 removePrivateTypes();
+for (const [path, targets] of entries) writeNode10Types(path, join(root, targets.default));
 // A page with no bundler imports the package by this path.
 writeFileSync(join(dist, "index.js"), 'export * from "./entries/index.js";\n');
 
 /** Replaces a file that re-exports a library with the library's code and licence. */
 function copyLibrary(name) {
   const file = join(dist, "vendor", `${name}.js`);
-  const licence = readFileSync(join(root, "node_modules", name, "LICENSE"), "utf8");
+  const licence = read(join(root, "node_modules", name, "LICENSE"));
   const banner = { js: `/* ${name}\n\n${licence}*/` };
   const options = { absWorkingDir: root, bundle: true, format: "esm", target: "es2022", allowOverwrite: true };
   buildSync({ ...options, entryPoints: [file], outfile: file, banner });
 }
 
-/** `require` gets the ES module itself, so that a program has one engine and one set of classes however it loads them. */
-function writeRequireEntry(file) {
-  const module = `./${basename(file, ".cjs")}.js`;
-  const allow = '// @ts-ignore Under "module": "node16", TypeScript does not know that Node can require an ES module.';
-  writeFileSync(file, `module.exports = require("${module}");\n`);
-  writeFileSync(file.replace(/cjs$/, "d.cts"), `${allow}\nexport * from "${module}";\n`);
+/** Makes a script take `TextEncoder` and `TextDecoder` from `core/node-globals.ts`, which says why. */
+function importTextClasses(file) {
+  const text = read(file);
+  const names = ["TextDecoder", "TextEncoder"].filter((name) => text.includes(`new ${name}(`));
+  if (names.length === 0) return;
+  const statement = `import { ${names.join(", ")} } from "${specifierOf(join(dist, "core/node-globals.js"), file)}";`;
+  writeFileSync(file, text.replace(/^(#!.*\n)?/, `$1${statement}\n`));
 }
 
 /** Keeps only the declarations that an entry point leads to. */
 function removePrivateTypes() {
   const typesOf = (file) => file.replace(/\.js$/, ".d.ts");
-  const kept = new Set(entries.flatMap(Object.values).map((file) => typesOf(join(root, file))));
-  for (const file of kept) {
-    for (const [, path] of readFileSync(file, "utf8").matchAll(/(?:from |import\()"(\.[^"]+)"/g)) {
-      kept.add(typesOf(join(dirname(file), path)));
-    }
-  }
-  for (const file of readdirSync(dist, { recursive: true })) {
-    if (file.endsWith(".d.ts") && !kept.has(join(dist, file))) rmSync(join(dist, file));
-  }
+  const targets = entries.flatMap(([, targets]) => Object.values(targets).filter((file) => file.endsWith(".js")));
+  const graph = importGraph(
+    targets.map((file) => join(root, file)),
+    (file) => read(typesOf(file)),
+  );
+  const kept = new Set([...graph.keys()].map(typesOf));
+  for (const file of filesEndingIn(".d.ts")) if (!kept.has(file)) rmSync(file);
+}
+
+/** Under `"moduleResolution": "node10"`, TypeScript ignores `exports`, and `typesVersions` sends it to these files. */
+function writeNode10Types(path, script) {
+  if (path === ".") return;
+  const file = join(dist, "node10", `${path}.d.ts`);
+  mkdirSync(join(file, ".."), { recursive: true });
+  writeFileSync(file, `export * from "${specifierOf(script, file)}";\n`);
 }

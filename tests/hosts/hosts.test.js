@@ -51,9 +51,12 @@ async function visit(url, baseUrl) {
 
 const get = async (url, baseUrl) => (await fetch(`${url}?baseUrl=${baseUrl}`)).text();
 
-host("Node, by require", (_, baseUrl) => runIn(app, process.execPath, "require.cjs", baseUrl));
-for (const [entry, script] of Object.entries({ "by import": "import.js", slim: "slim.js" })) {
-  const permissions = ["--allow-net=127.0.0.1", ...(entry === "slim" ? ["--allow-read=."] : [])];
+for (const [entry, script] of Object.entries({
+  "by import": "import.js",
+  "by require": "require.cjs",
+  slim: "slim.js",
+})) {
+  const permissions = ["--allow-net=127.0.0.1", ...(entry === "by import" ? [] : ["--allow-read=."])];
   host(`Node, ${entry}`, (_, baseUrl) => runIn(app, process.execPath, script, baseUrl));
   host(`Bun, ${entry}`, (_, baseUrl) => runIn(app, bin("bun"), script, baseUrl));
   host(`Deno, ${entry}`, (_, baseUrl) => runIn(app, bin("deno"), "run", ...permissions, script, baseUrl));

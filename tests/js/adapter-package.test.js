@@ -12,6 +12,22 @@ test("each framework's type inference is kept", () => tsc("tsconfig.json"));
 
 test("so is that of AI SDK 7", () => tsc("tsconfig.ai7.json"));
 
+test("a required adapter uses the framework that the app required, and takes an imported monitor", async () => {
+  const code = `
+    const { Agent, setDefaultOpenAIClient, setOpenAIAPI } = require("@openai/agents");
+    const { runWithMonitor } = require("haltwise/openai-agents");
+    const { OpenAI } = require("openai");
+    const { scriptedFetch } = require("./tests/hosts/commonjs/scripted.js");
+    setOpenAIAPI("chat_completions");
+    setDefaultOpenAIClient(new OpenAI({ apiKey: "none", fetch: scriptedFetch(["Hi."]) }));
+    import("haltwise").then(async ({ MaxStepTermination }) => {
+      const monitor = new MaxStepTermination(5).start();
+      const { finalOutput } = await runWithMonitor(monitor, new Agent({ name: "greeter" }), "Go.");
+      console.log(finalOutput, monitor.stop.outcome);
+    });`;
+  assert.equal(await runIn(root, process.execPath, "--input-type=commonjs", "--eval", code), "Hi. completed");
+});
+
 test("an adapter works beside haltwise/slim", async () => {
   const code = `
     import { readFileSync } from "node:fs";

@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { test } from "node:test";
 import { build } from "esbuild";
@@ -42,14 +41,20 @@ test("the types check in a strict app that has no others, by import and by requi
 
 test("every script that ships is one that an entry point loads", async () => {
   const targets = Object.values(manifest.exports).flatMap((entry) => (entry.default ? Object.values(entry) : []));
-  const { metafile } = await build({
-    entryPoints: [...targets, ...Object.values(manifest.bin ?? {})].map((file, out) => ({ in: file, out: `${out}` })),
-    absWorkingDir: join(app, "node_modules/haltwise"),
-    ...{ bundle: true, packages: "external", format: "esm", loader: { ".wasm": "empty" } },
-    ...{ outdir: "unused", write: false, metafile: true, logLevel: "silent" },
-  });
+  // A page with no bundler imports this one by its path.
+  targets.push("./dist/index.js");
+  const loadedUnder = async (conditions) => {
+    const { metafile } = await build({
+      entryPoints: [...targets, ...Object.values(manifest.bin ?? {})].map((file, out) => ({ in: file, out: `${out}` })),
+      absWorkingDir: join(app, "node_modules/haltwise"),
+      ...{ bundle: true, packages: "external", format: "esm", loader: { ".wasm": "empty" }, conditions },
+      ...{ outdir: "unused", write: false, metafile: true, logLevel: "silent" },
+    });
+    return metafile.inputs;
+  };
+  const loaded = { ...(await loadedUnder(["module"])), ...(await loadedUnder([])) };
   const isEmpty = (file) => /^export \{\};$/m.test(readFileSync(join(root, file), "utf8"));
-  const unused = files.filter((file) => /\.c?js$/.test(file) && !(file in metafile.inputs) && !isEmpty(file));
+  const unused = files.filter((file) => /\.c?js$/.test(file) && !(file in loaded) && !isEmpty(file));
   assert.deepEqual(unused, []);
 });
 
@@ -65,11 +70,37 @@ test("import, require and slim give the same classes", async () => {
   assert.deepEqual(differing, [[], ["init"], ["init"]]);
 });
 
-test("every entry point has the same exports by import and by require", async () => {
-  const require = createRequire(import.meta.url);
-  for (const [path, entry] of Object.entries(manifest.exports)) {
-    const name = `haltwise${path.slice(1)}`;
-    if (entry.default) assert.deepEqual({ ...require(name) }, { ...(await import(name)) }, name);
+test("every entry point has the same exports by import, by require, and where no ES module can be required", async () => {
+  const entries = Object.keys(manifest.exports).filter((path) => manifest.exports[path].default);
+  const code = `
+    const namesIn = (module) => Object.keys(module).sort();
+    const both = async (name) => [name, namesIn(await import(name)), namesIn(require(name))];
+    const names = ${JSON.stringify(entries.map((path) => `haltwise${path.slice(1)}`))};
+    (async () => { for (const name of names) console.log(JSON.stringify(await both(name))); })();`;
+  for (const flags of [[], ["--no-experimental-require-module"]]) {
+    const lines = (await runIn(root, process.execPath, ...flags, "--input-type=commonjs", "--eval", code)).split("\n");
+    assert.equal(lines.length, entries.length);
+    for (const [name, imported, required] of lines.map((line) => JSON.parse(line)))
+      assert.deepEqual(required, imported, name);
+  }
+});
+
+test("a bundle that both imports and requires the package holds one copy", async () => {
+  const contents = 'export * from "haltwise"; export const required = require("haltwise/replay");';
+  for (const options of [{}, { platform: "node" }, { conditions: ["workerd", "worker", "browser"] }]) {
+    const { used } = await bundle(contents, { ...options, external: ["*.wasm"] });
+    assert.deepEqual(
+      used.filter((file) => /engine\/load\./.test(file)),
+      ["dist/engine/load.js"],
+    );
+  }
+});
+
+test("the CommonJS app of tests/hosts has the oldest version of each peer that the package allows", () => {
+  const { devDependencies } = JSON.parse(readFileSync(join(root, "tests/hosts/commonjs/package.json"), "utf8"));
+  for (const [name, range] of Object.entries(manifest.peerDependencies)) {
+    const oldest = `${range.replace(/^(>=|\^)/, "")}.0.0`.split(".", 3).join(".");
+    assert.equal(devDependencies[name], oldest, `Install ${name}@${oldest} there, with --save-dev --save-exact`);
   }
 });
 

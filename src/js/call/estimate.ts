@@ -1,13 +1,13 @@
 /** Usage for the calls whose provider reported none. The engine estimates text; this says which text a call holds. */
 
-import { isObject } from "../core/arguments.js";
+import { isBytes, isObject } from "../core/arguments.js";
 import type { Message } from "../core/message.js";
 import type { Usage } from "../core/shapes.js";
 import { stringify } from "../core/stringify.js";
 import { writeText } from "../engine/frame.js";
 import { engine } from "../engine/load.js";
 import { objectOrEmpty } from "../formats/fields.js";
-import { isBytes, type Media, mediaOf } from "../formats/media.js";
+import { type Media, mediaOf } from "../formats/media.js";
 
 /** The tokens that a chat template puts around a message or a tool's definition: a role and its delimiters. */
 const FRAMING = 4;

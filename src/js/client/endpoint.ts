@@ -13,7 +13,7 @@ const MAX_REDIRECTS = 5;
 export class Endpoint {
   readonly hostname: string;
   readonly #url: URL;
-  readonly #headers = new Headers({ "content-type": "application/json" });
+  readonly #headers = new Map([["content-type", "application/json"]]);
   readonly #fetch: typeof fetch | undefined;
   readonly #secrets: string[];
   /** Whether `fetch` could take a credential along if it followed a redirect by itself. */
@@ -42,7 +42,9 @@ export class Endpoint {
 
   async post(body: string, signal: AbortSignal): Promise<Response> {
     // A browser's fetch refuses to be called as another object's method.
-    const send = this.#fetch ?? fetch;
+    const send = this.#fetch ?? globalThis.fetch;
+    if (!send)
+      throw new Failure("model_unreachable", "was not called", "this host has no fetch", "Pass one as `fetch`.");
     const redirect = this.#guardsRedirects ? "manual" : "follow";
     const init: RequestInit = { method: "POST", headers: Object.fromEntries(this.#headers), body, signal, redirect };
     let url = this.#url;
@@ -77,7 +79,7 @@ export class Endpoint {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name) || !/^[\t -~\xa0-\xff]*$/.test(value.trim())) {
       throw new HaltwiseError("invalid_argument", "has a character that an HTTP header cannot carry", { path });
     }
-    this.#headers.set(name, value.trim());
+    this.#headers.set(name.toLowerCase(), value.trim());
   }
 
   #redact(text: string): string {

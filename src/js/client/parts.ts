@@ -1,7 +1,8 @@
 /** Pictures, audio and files as the content parts of Chat Completions. */
 
+import { isBytes } from "../core/arguments.js";
 import { broken, type Fields, objectOrEmpty, word } from "../formats/fields.js";
-import { base64Of, isBytes, MEDIA_KIND, mediaOf } from "../formats/media.js";
+import { base64Of, MEDIA_KIND, mediaOf } from "../formats/media.js";
 
 const UNSENDABLE = "cannot be sent: Chat Completions takes pictures, and WAV, MP3 and PDF files given as data";
 

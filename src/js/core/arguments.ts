@@ -12,6 +12,19 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
 export const isPlain = (value: object): boolean =>
   Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 
+const tagOf = (value: unknown): string => Object.prototype.toString.call(value);
+
+/** Whether a value is an error of any realm. To a test in Jest, Node's own errors are of another. */
+export const isError = (value: unknown): value is Error => value instanceof Error || tagOf(value) === "[object Error]";
+
+/** Whether a value is an `ArrayBuffer` or a view of one, in any realm. */
+export const isBytes = (value: unknown): value is ArrayBuffer | ArrayBufferView =>
+  ArrayBuffer.isView(value) || tagOf(value) === "[object ArrayBuffer]";
+
+/** The same bytes, with no copy. */
+export const asBytes = (value: ArrayBuffer | ArrayBufferView): Uint8Array =>
+  ArrayBuffer.isView(value) ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength) : new Uint8Array(value);
+
 export const aString: Kind = ["a string", (value) => typeof value === "string"];
 export const aName: Kind = ["a string that is not empty", (value) => typeof value === "string" && value !== ""];
 export const aBoolean: Kind = ["true or false", (value) => typeof value === "boolean"];

@@ -1,6 +1,6 @@
 /** Any value as JSON text, for tool arguments and results, which may hold whatever a user's code returned. */
 
-import { isPlain } from "./arguments.js";
+import { asBytes, isBytes, isError, isPlain } from "./arguments.js";
 import { HaltwiseError, messageOf } from "./errors.js";
 
 /** The most characters that one call may hand to the engine. */
@@ -101,17 +101,12 @@ type Contents = { instead: unknown } | { bytes: Uint8Array } | { items: Items } 
 
 function contentsOf(value: object): Contents {
   const record = value as Record<string, unknown>;
-  if (value instanceof Error) {
+  if (isError(value)) {
     const cause = value.cause === undefined ? {} : { cause: value.cause };
     return { entries: [...Object.entries({ name: value.name, message: value.message, ...cause }), ...own(record)] };
   }
   if (Array.isArray(value)) return { items: [Number(value.length), (index) => value[index]] };
-  if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) {
-    const bytes = ArrayBuffer.isView(value)
-      ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
-      : new Uint8Array(value);
-    return { bytes };
-  }
+  if (isBytes(value)) return { bytes: asBytes(value) };
   if (typeof record.toJSON === "function") return { instead: record.toJSON() };
   if (value instanceof Map || value instanceof Set || isEntryList(value)) return { instead: [...value] };
   if (value instanceof RegExp) return { instead: String(value) };

@@ -1,4 +1,4 @@
-import { hasMethod, mismatch } from "../core/arguments.js";
+import { hasMethod, isBytes, mismatch } from "../core/arguments.js";
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import buildId from "../generated/engine-id.js";
 import { engine, expectWebAssembly, isStarted, provideBinary, startFailure } from "./load.js";
@@ -20,7 +20,7 @@ export async function init(source: Source | PromiseLike<Source>): Promise<void> 
 }
 
 async function bytesOf(source: unknown): Promise<BufferSource> {
-  if (ArrayBuffer.isView(source) || source instanceof ArrayBuffer) return source as BufferSource;
+  if (isBytes(source)) return source as BufferSource;
   const isAddress = source instanceof URL || (typeof source === "string" && source !== "");
   if (!isAddress && !hasMethod(source, "arrayBuffer")) {
     throw mismatch(source, "the bytes, URL, response or module of haltwise/engine.wasm", "source");

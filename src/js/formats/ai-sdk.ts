@@ -1,5 +1,6 @@
 /** The Vercel AI SDK: the parts of model messages, step results, and UI messages. */
 
+import { isError } from "../core/arguments.js";
 import { messageOf } from "../core/errors.js";
 import { each, type Fields, name, objectAt, objectOrEmpty, objectsIn, text, word } from "./fields.js";
 import { plain, roleOf, type Transcript, type Turn } from "./transcript.js";
@@ -26,7 +27,7 @@ function readStepPart(part: Fields, turn: Turn, path: string): boolean {
   if (type === "tool-call") turn.call(id, name(part, "toolName", path), part.input ?? part.args, path);
   else {
     const { error } = part;
-    const output = error instanceof Error ? messageOf(error) : (error ?? part.output ?? part.result);
+    const output = isError(error) ? messageOf(error) : (error ?? part.output ?? part.result);
     turn.result(id, text(part, "toolName", path), output, type === "tool-error" || part.isError === true, path);
   }
   return true;

@@ -1,13 +1,13 @@
 /** Pictures, audio and files, in the parts that providers and frameworks wrap them in. */
 
-import { isObject } from "../core/arguments.js";
+import { asBytes, isBytes, isObject } from "../core/arguments.js";
 import { word } from "./fields.js";
 
 export type Media = {
   /** The media type, or as much as is known of it: `image/png`, `image`, or nothing. */
   type: string;
   /** Base64, bytes, an address (which may be a `data:` one), or the id of an uploaded file. */
-  data: string | Uint8Array | ArrayBuffer | URL;
+  data: string | ArrayBuffer | ArrayBufferView | URL;
   /** The content is here, and not only named. */
   isInline: boolean;
 };
@@ -51,16 +51,9 @@ export function mediaOf(value: unknown): Media | undefined {
   return type ? { type, data, isInline } : undefined;
 }
 
-export function isBytes(value: unknown): value is Uint8Array | ArrayBuffer {
-  return ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
-}
-
 /** The bytes, or only the first `length` of them, as base64. */
-export function base64Of(bytes: Uint8Array | ArrayBuffer, length?: number): string {
-  const view = ArrayBuffer.isView(bytes) ? bytes : new DataView(bytes);
+export function base64Of(bytes: ArrayBuffer | ArrayBufferView, length?: number): string {
   let binary = "";
-  for (const byte of new Uint8Array(view.buffer, view.byteOffset, view.byteLength).subarray(0, length)) {
-    binary += String.fromCharCode(byte);
-  }
+  for (const byte of asBytes(bytes).subarray(0, length)) binary += String.fromCharCode(byte);
   return btoa(binary);
 }

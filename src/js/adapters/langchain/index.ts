@@ -5,14 +5,9 @@ import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { isLangChainTool, type StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
-import {
-  type AgentMiddleware,
-  createMiddleware,
-  MiddlewareError,
-  type ModelRequest,
-  ToolInvocationError,
-} from "langchain";
+import { type AgentMiddleware, createMiddleware, type ModelRequest, ToolInvocationError } from "langchain";
 import { expectOptions, optional } from "../../core/arguments.js";
+import { messageOf } from "../../core/errors.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
 import { objectOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
@@ -120,8 +115,10 @@ export function monitorMiddleware(
         return (await driver.guard(() => handler(request)))?.value ?? failure(UNFINISHED);
       } catch (error) {
         // LangChain tells the model of a tool's error unless some middleware wraps tools. This one must not change that.
-        if (ToolInvocationError.isInstance(error)) return failure(error.message);
-        const isTools = !MiddlewareError.isInstance(error) && objectOrEmpty(error).is_bubble_up !== true;
+        // Before langchain 1.5.3, ToolInvocationError has no brand and no `isInstance`.
+        const { "~brand": brand, is_bubble_up } = objectOrEmpty(error);
+        if (brand === "ToolInvocationError" || error instanceof ToolInvocationError) return failure(messageOf(error));
+        const isTools = brand !== "MiddlewareError" && is_bubble_up !== true;
         if (isTools) return failure(`${error}\n Please fix your mistakes.`);
         noteThrown(error);
         throw error;

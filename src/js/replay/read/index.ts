@@ -1,6 +1,6 @@
 /** Reads recorded runs. Each tool's format has a file here, and `plain/` reads lists of messages from anywhere else. */
 
-import { aString, expectOptions, mismatch, optional } from "../../core/arguments.js";
+import { aString, asBytes, expectOptions, isBytes, mismatch, optional } from "../../core/arguments.js";
 import type { Run } from "../types.js";
 import { FileReader } from "./file.js";
 import { runOrThrow } from "./found.js";
@@ -20,11 +20,10 @@ export function readRuns(
   } = {},
 ): Run[] {
   expectOptions(options, { file: optional(aString) });
-  const input = text instanceof ArrayBuffer ? new Uint8Array(text) : text;
-  if (typeof input !== "string" && !(input instanceof Uint8Array)) throw mismatch(text, "a string or bytes", "text");
+  if (typeof text !== "string" && !isBytes(text)) throw mismatch(text, "a string or bytes", "text");
   const { file = "" } = options;
   const reader = new FileReader(file);
-  const decoded = typeof input === "string" ? { text: input, isValid: true } : decode(input, file);
+  const decoded = typeof text === "string" ? { text, isValid: true } : decode(asBytes(text), file);
   const isValid = (line: string) => decoded.isValid || !line.includes("\uFFFD");
   const runs = decoded.text.split("\n").flatMap((line) => reader.push(line, isValid(line)).map(runOrThrow));
   return [...runs, ...reader.end().map(runOrThrow)];
