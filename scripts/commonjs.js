@@ -11,6 +11,7 @@
 
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { transformSync } from "esbuild";
 import { importGraph, importsIn, mapImports, pathFrom, read, specifierOf } from "./imports.js";
 
@@ -19,12 +20,12 @@ const ALLOW = '// @ts-ignore Under "module": "node16", TypeScript does not know 
 const withEnding = (script, ending) => script.replace(/\.js$/, ending);
 
 /** `entries` are the paths of ES modules in `dist`, and `peers` the names of packages. */
-export function writeCommonJs(dist, entries, peers) {
-  writeScripts(dist, entries, peers);
+export async function writeCommonJs(dist, entries, peers) {
+  await writeScripts(dist, entries, peers);
   writeDeclarations(entries, peers);
 }
 
-function writeScripts(dist, entries, peers) {
+async function writeScripts(dist, entries, peers) {
   const graph = importGraph(entries, read);
   const twinned = leadingTo(peers, graph);
   const shared = (file) => `#shared/${withEnding(pathFrom(dist, file), "")}`;
@@ -36,6 +37,7 @@ function writeScripts(dist, entries, peers) {
     const { code } = transformSync(source, {
       sourcefile: file,
       format: "cjs",
+      platform: "node",
       supported: { "dynamic-import": false },
       logOverride: { "empty-import-meta": "error" },
     });
@@ -44,7 +46,9 @@ function writeScripts(dist, entries, peers) {
     writeFileSync(place, `"use strict";\n${code}`);
   }
   for (const entry of entries.filter((file) => !twinned.has(file))) {
-    writeFileSync(withEnding(entry, ".cjs"), `module.exports = require("${shared(entry)}");\n`);
+    // Deno may import this file, and finds its exports by reading it. esbuild lists those of the twins in the same way.
+    const names = `0 && (module.exports = { ${Object.keys(await import(pathToFileURL(entry))).join(", ")} });`;
+    writeFileSync(withEnding(entry, ".cjs"), `module.exports = require("${shared(entry)}");\n${names}\n`);
   }
 }
 

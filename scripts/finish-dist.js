@@ -16,7 +16,7 @@ const filesEndingIn = (ending) =>
 for (const file of readdirSync(join(dist, "vendor"))) if (file.endsWith(".js")) copyLibrary(basename(file, ".js"));
 for (const file of filesEndingIn(".js")) importTextClasses(file);
 const scripts = entries.map(([, targets]) => join(root, targets.default));
-writeCommonJs(dist, scripts, Object.keys(peerDependencies));
+await writeCommonJs(dist, scripts, Object.keys(peerDependencies));
 removePrivateTypes();
 for (const [path, targets] of entries) writeNode10Types(path, join(root, targets.default));
 // A page with no bundler imports the package by this path.

@@ -13,6 +13,7 @@ import {
   optional,
 } from "../core/arguments.js";
 import type { ChatModel, ChatRequest } from "../core/chat-model.js";
+import { throwIfAborted } from "../core/errors.js";
 import type { Delta, Message } from "../core/message.js";
 import type { Json, Usage } from "../core/shapes.js";
 import { ChatStreamDecoder, type Piece } from "../formats/chat-completions/stream.js";
@@ -82,7 +83,7 @@ export class OpenAIChat implements ChatModel {
     expect(request.signal, aSignal, "request.signal");
     expect(request.report, optional(aFunction), "request.report");
     const { agent: source, signal } = request;
-    signal.throwIfAborted();
+    throwIfAborted(signal);
 
     const connection = new AbortController();
     const close = () => connection.abort(signal.reason);
@@ -93,7 +94,7 @@ export class OpenAIChat implements ChatModel {
         const decoder = new ChatStreamDecoder();
         try {
           for await (const piece of this.#attempt(request, draft, decoder, connection.signal)) {
-            signal.throwIfAborted();
+            throwIfAborted(signal);
             yield { source, ...piece };
           }
         } catch (error) {
@@ -105,12 +106,12 @@ export class OpenAIChat implements ChatModel {
           if (draft.cap < Infinity) decoder.usage = { outputTokens: draft.cap, ...decoder.usage };
         }
         for (const piece of decoder.flush()) yield { source, ...piece };
-        signal.throwIfAborted();
+        throwIfAborted(signal);
         yield* this.#messages(request, draft, decoder);
         return;
       }
     } catch (error) {
-      signal.throwIfAborted();
+      throwIfAborted(signal);
       throw this.#endpoint.explain(error);
     } finally {
       signal.removeEventListener("abort", close);

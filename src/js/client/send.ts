@@ -1,5 +1,6 @@
 /** Posts a request until the server accepts it. */
 
+import { throwIfAborted } from "../core/errors.js";
 import { abortable, sleep } from "./abort.js";
 import type { Endpoint } from "./endpoint.js";
 import { readText } from "./events.js";
@@ -14,7 +15,7 @@ const ABOUT_THE_REQUEST = [400, 402, 413, 416, 422, 429, 500];
 
 export async function send(endpoint: Endpoint, draft: Draft, maxRetries: number, signal: AbortSignal) {
   for (let retries = 0; ; ) {
-    signal.throwIfAborted();
+    throwIfAborted(signal);
     const body = draft.body();
     let response: Response;
     try {

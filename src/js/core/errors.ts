@@ -89,3 +89,11 @@ export function messageOf(thrown: unknown): string {
     return "an error that cannot be shown";
   }
 }
+
+/**
+ * Throws the reason of a signal that has aborted. In Jest 29's jsdom, signals have no such method of their own.
+ * @internal
+ */
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw signal.reason;
+}

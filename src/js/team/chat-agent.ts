@@ -11,7 +11,7 @@ import {
   optional,
 } from "../core/arguments.js";
 import type { ChatModel, ChatRequest } from "../core/chat-model.js";
-import { HaltwiseError } from "../core/errors.js";
+import { HaltwiseError, throwIfAborted } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
 import { type Delta, type Message, type ToolResult, withType } from "../core/message.js";
 import type { Advice } from "../core/shapes.js";
@@ -169,7 +169,7 @@ export class ChatAgent implements Agent {
         response.push({ ...withType(item), source: this.name, role: item.role ?? "agent" });
       }
       await yieldToEventLoop();
-      request.signal.throwIfAborted();
+      throwIfAborted(request.signal);
     }
     const hasAnswer = response.some(({ type }) => type !== "reasoning");
     return hasAnswer ? response : [...response, this.#message({ type: "text", content: text })];

@@ -11,7 +11,7 @@ import {
   type Kind,
   optional,
 } from "../core/arguments.js";
-import { CompletionNotDeclaredError } from "../core/errors.js";
+import { CompletionNotDeclaredError, throwIfAborted } from "../core/errors.js";
 import type { CompletionSignal, Declaration, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
 import { EvictableHandle } from "../engine/evictable.js";
@@ -96,7 +96,7 @@ export class CompletionTracker {
     expectOptions(options, { timeoutSeconds: optional(aDuration), signal: optional(aSignal) });
     const { timeoutSeconds, signal } = options;
     const declared = this.getCompletion(agentId, step);
-    signal?.throwIfAborted();
+    throwIfAborted(signal);
     if (declared) return declared;
 
     const key = keyOf(agentId, step);

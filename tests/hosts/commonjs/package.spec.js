@@ -9,6 +9,9 @@ const { scriptedFetch } = require("./scripted.js");
 
 const { ChatAgent, LoopTermination, MarkerTermination, MaxMessageTermination, OpenAIChat, RoundRobinTeam } = haltwise;
 
+// The jsdom of Jest 29 lacks this.
+if (globalThis.document) delete AbortSignal.prototype.throwIfAborted;
+
 afterEach(() => jest.useRealTimers());
 
 function teamOf(llm, terminationCondition) {
