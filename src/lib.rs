@@ -96,6 +96,7 @@
 
 pub mod condition;
 mod json;
+mod ledger;
 mod model;
 mod monitor;
 #[cfg(feature = "replay")]
@@ -116,13 +117,14 @@ pub mod wasm;
 #[global_allocator]
 static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
 
-pub use condition::{Condition, ConditionType, Verdict};
+pub use condition::{Condition, ConditionType, TestResult};
 pub use json::{Json, Table};
+pub use ledger::{Price, Prices, Quote, Resource, Spend};
 pub use model::error::{Error, ErrorCode, Result};
 pub use model::message::{Declared, Delta, DeltaKind, Message, MessageKind, Payload, Role, ToolCall, ToolResult};
 pub use model::stop::{Cause, Origin, Outcome, Stop};
 pub use model::usage::Usage;
-pub use monitor::{Advice, Monitor, Resume, Status};
+pub use monitor::{Account, Admission, Advice, Author, CallRequest, Charge, ChargeKind, Monitor, News, Permit, Refusal, Remaining, Resume, Settings, Status, WrapUpScope};
 pub use team::completion::{CompletionSignal, CompletionTracker, Declaration};
 pub use team::turns::{Member, Move, Turns};
 pub use text::{estimate_tokens, tool_call_as_text};

@@ -69,11 +69,9 @@ impl Component {
             }
             Some(config) => return Cow::Borrowed(config),
         };
-        // AutoGen stops at a tool's error too, and at any text message.
-        match self.kind {
-            Type::FunctionCall => options.push(("requireSuccess".into(), Json::Bool(false))),
-            Type::TextMessage => options.push(("requireAnswer".into(), Json::Bool(false))),
-            _ => {}
+        // AutoGen stops at a tool's error too.
+        if self.kind == Type::FunctionCall {
+            options.push(("requireSuccess".into(), Json::Bool(false)));
         }
         Cow::Owned(Json::Object(options))
     }

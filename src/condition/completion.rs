@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Gauge, Leaf, Rule, validate};
-use crate::monitor::Ledger;
+use crate::ledger::Ledger;
 use crate::text::quote;
 use crate::{Error, Json, Message, MessageKind, Outcome, Result, json};
 
@@ -52,6 +52,10 @@ impl Roll {
 impl Leaf for Roll {
     fn describe(&self) -> String {
         format!("Completion declared by {}", self.who())
+    }
+
+    fn is_required(&self) -> bool {
+        true
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {

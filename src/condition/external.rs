@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Leaf, Rule, Verdict};
+use super::{Finding, Leaf, Rule, TestResult};
 use crate::{Json, Outcome, Result, json};
 
 /// Stops at the next check after a switch outside the run is set. The switch is the host's.
@@ -24,8 +24,8 @@ impl Leaf for Switch {
         "A request from outside the run".into()
     }
 
-    fn hear(&self, verdict: &Verdict) -> Option<Finding> {
-        (*verdict != Verdict::GoOn).then(|| Finding::new(Outcome::Cancelled, "Stopped from outside the run"))
+    fn hear(&self, verdict: &TestResult) -> Option<Finding> {
+        (*verdict != TestResult::GoOn).then(|| Finding::new(Outcome::Cancelled, "Stopped from outside the run"))
     }
 
     fn save(&self) -> Json {

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
-use crate::text::quote;
+use crate::text::{on_one_line, quote};
 use crate::{Json, Outcome, Result, json};
 
 /// Stops when a test of your own says so. A policy holds only the test's name: the host runs it.
@@ -23,7 +23,7 @@ pub struct Functional {
 
 /// What the host found when it ran the test of a [`Functional`] condition, or looked at an external switch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TestResult {
     /// The condition is not met.
     GoOn,
     /// It is met, perhaps with a reason of the test's own.
@@ -75,12 +75,12 @@ impl Leaf for Functional {
         self.name.as_deref()
     }
 
-    fn hear(&self, verdict: &Verdict) -> Option<Finding> {
+    fn hear(&self, verdict: &TestResult) -> Option<Finding> {
         match verdict {
-            Verdict::GoOn => None,
-            Verdict::Met(Some(reason)) => Some(Finding::new(self.outcome, reason)),
-            Verdict::Met(None) => Some(Finding::new(self.outcome, &format!("{} was met", self.title()))),
-            Verdict::Broken(why) => Some(Finding::fault(&format!("{} failed: {why}", self.title()))),
+            TestResult::GoOn => None,
+            TestResult::Met(Some(reason)) => Some(Finding::new(self.outcome, &on_one_line(reason))),
+            TestResult::Met(None) => Some(Finding::new(self.outcome, &format!("{} was met", self.title()))),
+            TestResult::Broken(why) => Some(Finding::fault(&format!("{} failed: {}", self.title(), on_one_line(why)))),
         }
     }
 

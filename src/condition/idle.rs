@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
-use crate::monitor::Ledger;
+use crate::ledger::Ledger;
 use crate::{Outcome, Result};
 
 /// Interrupts the run when no delta or message has come for `seconds`. It is held while tool calls are open.
@@ -26,7 +26,7 @@ impl Rule for Idle {
 
 impl Idle {
     fn gauge(&self, silence: f64) -> Gauge {
-        Gauge { limit: self.seconds, observed: silence, unit: "seconds" }
+        Gauge { limit: self.seconds, observed: silence, unit: "seconds", resource: None }
     }
 }
 
@@ -43,10 +43,10 @@ impl Leaf for Idle {
     }
 
     fn deadline(&self, run: &Ledger) -> Option<f64> {
-        (!run.is_waiting_on_tools()).then_some(run.quiet_since + self.seconds)
+        (!run.is_waiting()).then_some(run.quiet_since + self.seconds)
     }
 
     fn gauges(&self, run: &Ledger) -> Vec<Gauge> {
-        vec![self.gauge(if run.is_waiting_on_tools() { 0.0 } else { run.elapsed - run.quiet_since })]
+        vec![self.gauge(if run.is_waiting() { 0.0 } else { run.elapsed - run.quiet_since })]
     }
 }

@@ -1,9 +1,9 @@
-//! What every leaf implements, and what it answers with.
+//! What every leaf implements, and what it returns.
 
-use super::Verdict;
-use crate::monitor::{Ledger, Stream};
+use super::TestResult;
+use crate::ledger::{Ledger, Needs, Prices, Resource, Standing, Stream};
 use crate::text::{Number, excerpt};
-use crate::{Cause, DeltaKind, Json, Message, Origin, Outcome, Result, Usage};
+use crate::{Cause, DeltaKind, Json, Message, Origin, Outcome, Result};
 
 /// A leaf's options.
 pub(crate) trait Rule {
@@ -34,11 +34,6 @@ pub(crate) trait Leaf: Send {
     /// Counts a message against a budget. Always called, so that the count is right if the limit is raised later.
     fn count(&mut self, _message: &Message<'_>) {}
 
-    /// Counts usage against a budget. Always called, like [`Leaf::count`].
-    fn charge(&mut self, _usage: &Usage) -> Option<Finding> {
-        None
-    }
-
     /// Holds what has been counted against its limit. Called whenever a figure may have changed.
     fn judge(&self, _run: &Ledger) -> Option<Finding> {
         None
@@ -55,7 +50,7 @@ pub(crate) trait Leaf: Send {
     }
 
     /// Takes the host's word, if it is a leaf that only the host can test.
-    fn hear(&self, _verdict: &Verdict) -> Option<Finding> {
+    fn hear(&self, _verdict: &TestResult) -> Option<Finding> {
         None
     }
 
@@ -69,14 +64,34 @@ pub(crate) trait Leaf: Send {
         Vec::new()
     }
 
-    /// What it expects of the next model call.
-    fn outlook(&self, _run: &Ledger) -> Outlook {
-        Outlook::default()
+    /// Whether the next model call is the last that it allows. Limits on tokens, cost, steps and time need not say.
+    fn is_last_call(&self, _run: &Ledger) -> bool {
+        false
+    }
+
+    /// What the model should be told, if the leaf is about to fire.
+    fn warning(&self) -> Option<Finding> {
+        None
     }
 
     /// How many more calls it allows, if it limits this tool.
     fn calls_left(&self, _tool: &str) -> Option<u64> {
         None
+    }
+
+    /// Whether a tool call that has been counted went beyond its limit.
+    fn refuses(&self, _tool: &str, _id: &str) -> bool {
+        false
+    }
+
+    /// Its table of prices, if it has one.
+    fn prices(&self) -> Option<&Prices> {
+        None
+    }
+
+    /// Whether a run that ends before this leaf has fired has left its work unfinished.
+    fn is_required(&self) -> bool {
+        false
     }
 
     /// A reply less the phrase that this leaf waits for, if the phrase stands apart from the rest.
@@ -149,11 +164,25 @@ pub(crate) struct Gauge {
     pub observed: f64,
     /// In the plural.
     pub unit: &'static str,
+    /// What it counts, if it is a limit that runs out.
+    pub resource: Option<Resource>,
 }
 
 impl Gauge {
     pub fn count(limit: u64, observed: u64, unit: &'static str) -> Self {
-        Self { limit: limit as f64, observed: observed as f64, unit }
+        Self { limit: limit as f64, observed: observed as f64, unit, resource: None }
+    }
+
+    /// The gauge of a limit that runs out.
+    pub fn of(resource: Resource, limit: f64, observed: f64) -> Self {
+        Self { limit, observed, unit: resource.unit(), resource: Some(resource) }
+    }
+
+    /// It as a limit that a call is admitted against, if it is one.
+    pub fn standing(self, run: &Ledger) -> Option<Standing> {
+        let resource = self.resource?;
+        let held = if resource == Resource::Steps { run.live.open_calls as f64 } else { run.held().in_terms_of(resource) };
+        Some(Standing { resource, limit: self.limit, spent: self.observed, held })
     }
 
     pub fn is_spent(self) -> bool {
@@ -178,9 +207,20 @@ impl Gauge {
         self.finding(Outcome::Limit, &format!("Reached the limit of {}", self.amount()))
     }
 
+    /// The finding of a limit that has too little left for a call.
+    pub fn outrun(self) -> Finding {
+        self.finding(Outcome::Limit, &format!("Another call would not fit the limit of {}", self.amount()))
+    }
+
     /// The finding of a budget whose last call has gone on a final answer.
     pub fn wrapped_up(self) -> Finding {
         self.finding(Outcome::Limit, &format!("Wrapped up within the limit of {}", self.amount()))
+    }
+}
+
+impl From<Standing> for Gauge {
+    fn from(standing: Standing) -> Self {
+        Self::of(standing.resource, standing.limit, standing.spent)
     }
 }
 
@@ -188,25 +228,6 @@ impl Gauge {
 pub(super) fn amount(number: f64, plural: &str) -> String {
     let unit = plural.strip_suffix('s').filter(|_| number == 1.0).unwrap_or(plural);
     format!("{} {unit}", Number(number))
-}
-
-/// What a leaf expects of the next model call.
-#[derive(Default)]
-pub(crate) struct Outlook {
-    /// It is probably the last that the limit allows.
-    pub last_call: bool,
-    /// The most that it may generate.
-    pub max_output_tokens: Option<u64>,
-    pub warning: Option<Finding>,
-}
-
-/// What a [`Stream`] keeps for the leaves that watch it.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) struct Needs {
-    /// This many of the latest bytes of visible text.
-    pub tail: usize,
-    /// A scan for repetition.
-    pub repetition: bool,
 }
 
 /// Whether `name` passes a filter, where no filter passes all.

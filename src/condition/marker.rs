@@ -56,6 +56,10 @@ impl Leaf for Wait {
         format!("A reply{} that ends with {}", among("from", &self.rule.sources), quote(&self.rule.marker))
     }
 
+    fn is_required(&self) -> bool {
+        true
+    }
+
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {
         let Message { kind, source, role, content, partial, .. } = *message;
         let is_first = role != Role::System && !replace(&mut self.has_begun, true);

@@ -1,9 +1,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
-use super::{Finding, Gauge, Leaf, Outlook, Rule};
+use super::{Finding, Gauge, Leaf, Rule};
 use crate::model::usage::add;
-use crate::monitor::Ledger;
+use crate::ledger::{Ledger, Resource};
 
 /// Stops once `max` messages have been seen. The task counts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ impl MaxMessages {
 
     fn gauge(&self, run: &Ledger) -> Gauge {
         let events = if self.include_agent_event { run.events } else { 0 };
-        Gauge::count(self.max, add(run.chat_messages, events), "messages")
+        Gauge::of(Resource::Messages, self.max as f64, add(run.chat_messages, events) as f64)
     }
 }
 
@@ -49,9 +49,9 @@ impl Leaf for MaxMessages {
         vec![self.gauge(run)]
     }
 
-    fn outlook(&self, run: &Ledger) -> Outlook {
+    fn is_last_call(&self, run: &Ledger) -> bool {
         // A call that uses a tool adds two events, the call and its result, and leaves room for no answer after them.
         let most_added = if self.include_agent_event { 2.0 } else { 1.0 };
-        Outlook { last_call: self.gauge(run).left() <= most_added, ..Outlook::default() }
+        self.gauge(run).left() <= most_added
     }
 }

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
-use super::{Finding, Gauge, Leaf, Outlook, Rule};
-use crate::monitor::Ledger;
+use super::{Finding, Gauge, Leaf, Rule};
+use crate::ledger::{Ledger, Resource};
 
 /// Stops after `max` model responses, once the last one's tool calls have their results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct MaxSteps {
 
 impl MaxSteps {
     fn gauge(&self, run: &Ledger) -> Gauge {
-        Gauge::count(self.max, run.steps, "steps")
+        Gauge::of(Resource::Steps, self.max as f64, run.steps as f64)
     }
 }
 
@@ -30,7 +30,7 @@ impl Leaf for MaxSteps {
     }
 
     fn judge(&self, run: &Ledger) -> Option<Finding> {
-        let is_over = run.steps > self.max || run.steps == self.max && run.open_calls.is_empty();
+        let is_over = run.steps > self.max || run.steps == self.max && run.open_tool_calls.is_empty();
         is_over.then(|| self.gauge(run).reached())
     }
 
@@ -38,7 +38,4 @@ impl Leaf for MaxSteps {
         vec![self.gauge(run)]
     }
 
-    fn outlook(&self, run: &Ledger) -> Outlook {
-        Outlook { last_call: self.gauge(run).left() <= 1.0, ..Outlook::default() }
-    }
 }

@@ -1,10 +1,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, amount, passes};
-use super::{Finding, Gauge, Leaf, Outlook, Rule, validate};
+use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::model::usage::add;
-use crate::monitor::Ledger;
+use crate::ledger::{Ledger, Resource};
+use crate::text::Hash;
 use crate::{Json, Message, Result, json};
+
+/// The most calls of one step whose ids are kept.
+const MAX_ADMITTED: usize = 128;
 
 /// Stops after `max` tool calls, once they have their results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,11 +42,14 @@ struct Calls {
     all: u64,
     /// Those made before the latest step, whose results are no longer waited for.
     earlier: u64,
+    /// The ids of the latest step's calls that were within the limit, for a run that resumes before they have run.
+    #[serde(default)]
+    admitted: Vec<Hash>,
 }
 
 impl Counter {
     fn gauge(&self) -> Gauge {
-        Gauge::count(self.rule.max, self.calls.all, "tool calls")
+        Gauge::of(Resource::ToolCalls, self.rule.max as f64, self.calls.all as f64)
     }
 }
 
@@ -54,14 +61,19 @@ impl Leaf for Counter {
     fn count(&mut self, message: &Message<'_>) {
         if message.is_step() {
             self.calls.earlier = self.calls.all;
+            self.calls.admitted.clear();
         }
-        let calls = message.new_calls().iter().filter(|call| passes(&self.rule.tools, call.name));
-        self.calls.all = add(self.calls.all, calls.count() as u64);
+        for call in message.new_calls().iter().filter(|call| passes(&self.rule.tools, call.name)) {
+            if self.calls.all < self.rule.max && self.calls.admitted.len() < MAX_ADMITTED {
+                self.calls.admitted.push(Hash::of(call.id));
+            }
+            self.calls.all = add(self.calls.all, 1);
+        }
     }
 
     fn judge(&self, run: &Ledger) -> Option<Finding> {
         // A final answer needs no tool, so a run that will wrap up can still afford one.
-        let waits = !run.open_calls.is_empty() || run.will_wrap_up;
+        let waits = !run.open_tool_calls.is_empty() || run.live.will_wrap_up;
         let calls = if waits { self.calls.earlier } else { self.calls.all };
         (calls >= self.rule.max).then(|| self.gauge().reached())
     }
@@ -70,9 +82,12 @@ impl Leaf for Counter {
         vec![self.gauge()]
     }
 
-    fn outlook(&self, run: &Ledger) -> Outlook {
-        let reserve = if run.will_wrap_up { 0.0 } else { 1.0 };
-        Outlook { last_call: self.gauge().left() <= reserve, ..Outlook::default() }
+    fn is_last_call(&self, run: &Ledger) -> bool {
+        self.gauge().left() <= if run.live.will_wrap_up { 0.0 } else { 1.0 }
+    }
+
+    fn refuses(&self, tool: &str, id: &str) -> bool {
+        self.calls.all > self.rule.max && passes(&self.rule.tools, tool) && !self.calls.admitted.contains(&Hash::of(id))
     }
 
     fn calls_left(&self, tool: &str) -> Option<u64> {

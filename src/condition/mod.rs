@@ -32,13 +32,13 @@ mod validate;
 use serde::{Deserialize, Serialize};
 
 pub use completion::Completion;
-pub use cost::{Cost, Price};
+pub use cost::Cost;
 pub use external::External;
 pub use function_call::FunctionCall;
-pub use functional::{Functional, Verdict};
+pub use functional::{Functional, TestResult};
 pub use handoff::Handoff;
 pub use idle::Idle;
-pub(crate) use leaf::{Finding, Gauge, Leaf, Needs, Outlook, Rule};
+pub(crate) use leaf::{Finding, Gauge, Leaf, Rule};
 pub use loops::Loop;
 pub use marker::Marker;
 pub use max_messages::MaxMessages;

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Leaf, Needs, Rule, validate};
-use crate::monitor::Stream;
+use super::{Finding, Leaf, Rule, validate};
+use crate::ledger::{Needs, Stream};
 use crate::text::{self, DEFAULT_REPEATS, Hash, fingerprint, quote};
 use crate::{DeltaKind, Message, MessageKind, Outcome, Result, Role};
 

@@ -2,8 +2,8 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, passes};
-use super::{Finding, Leaf, Needs, Rule, validate};
-use crate::monitor::Stream;
+use super::{Finding, Leaf, Rule, validate};
+use crate::ledger::{Needs, Stream};
 use crate::text::{any_value, around, before_marker, quote};
 use crate::{DeltaKind, Message, Outcome, Payload, Result};
 

@@ -9,15 +9,11 @@ use crate::{Json, Message, MessageKind, Outcome, Result, Role, json};
 /// Stops at a text message. Without a source, a task given as text is one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
-#[serde(rename_all = "camelCase")]
 pub struct TextMessage {
     /// Stop only at this source's text.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "shapes", schemars(length(min = 1)))]
     pub source: Option<String>,
-    /// Go on if the reply was cut short or is only reasoning. Defaults to true.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub require_answer: Option<bool>,
 }
 
 impl Rule for TextMessage {
@@ -42,7 +38,7 @@ impl Leaf for Wait {
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {
-        let Message { kind, source, role, content, partial, .. } = *message;
+        let Message { kind, source, role, content, .. } = *message;
         if self.rule.source.as_deref().is_some_and(|wanted| wanted != source) {
             return None;
         }
@@ -51,9 +47,13 @@ impl Leaf for Wait {
             let has_reasoned = follows_reasoning || !content.trim().is_empty();
             role == Role::Agent && has_reasoned && without_thinking(content).trim().is_empty()
         };
-        let counts = || self.rule.require_answer == Some(false) || !(partial || is_only_reasoning());
-        (kind == MessageKind::Text && counts())
-            .then(|| Finding::new(Outcome::Completed, &format!("{} sent a text message", quote(source))))
+        (kind == MessageKind::Text).then(|| {
+            let (outcome, what) = match is_only_reasoning() {
+                true => (Outcome::Limit, "ended its reply after only reasoning"),
+                false => (Outcome::Completed, "sent a text message"),
+            };
+            Finding::new(outcome, &format!("{} {what}", quote(source)))
+        })
     }
 
     fn save(&self) -> Json {

@@ -1,8 +1,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
-use super::{Finding, Gauge, Leaf, Outlook, Rule, validate};
-use crate::monitor::Ledger;
+use super::{Finding, Gauge, Leaf, Rule, validate};
+use crate::ledger::{Ledger, Resource};
 use crate::{Outcome, Result};
 
 /// Interrupts the run after `seconds`, counted from its start. Time spent paused is free.
@@ -16,7 +16,7 @@ pub struct Timeout {
 
 impl Timeout {
     fn gauge(&self, run: &Ledger) -> Gauge {
-        Gauge { limit: self.seconds, observed: run.elapsed, unit: "seconds" }
+        Gauge::of(Resource::Seconds, self.seconds, run.elapsed)
     }
 }
 
@@ -48,7 +48,4 @@ impl Leaf for Timeout {
         vec![self.gauge(run)]
     }
 
-    fn outlook(&self, run: &Ledger) -> Outlook {
-        Outlook { last_call: self.gauge(run).left() < 2.0 * run.pace.seconds, ..Outlook::default() }
-    }
 }

@@ -1,9 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Gauge, Leaf, Outlook, Rule, validate};
+use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::Result;
-use crate::model::usage::add;
-use crate::monitor::Ledger;
+use crate::ledger::{Ledger, Resource};
 
 /// Stops once any of its limits on tokens is reached, in mid-stream if need be.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,11 +33,12 @@ impl TokenUsage {
 
     /// The total, input and output gauges, where there is a limit.
     fn limits(&self, run: &Ledger) -> [Option<Gauge>; 3] {
-        let (input, output) = (run.usage.input_tokens, run.output_tokens());
+        let spent = run.spent();
+        let gauge = |resource, max: Option<u64>| Some(Gauge::of(resource, max? as f64, spent.in_terms_of(resource)));
         [
-            self.max_total_tokens.map(|max| Gauge::count(max, add(input, output), "tokens")),
-            self.max_input_tokens.map(|max| Gauge::count(max, input, "input tokens")),
-            self.max_output_tokens.map(|max| Gauge::count(max, output, "output tokens")),
+            gauge(Resource::Tokens, self.max_total_tokens),
+            gauge(Resource::InputTokens, self.max_input_tokens),
+            gauge(Resource::OutputTokens, self.max_output_tokens),
         ]
     }
 }
@@ -68,17 +68,4 @@ impl Leaf for TokenUsage {
         self.limits(run).into_iter().flatten().collect()
     }
 
-    fn outlook(&self, run: &Ledger) -> Outlook {
-        let [total, input, output] = self.limits(run);
-        let (sent, generated) = run.pace.two_calls();
-        let short = |gauge: Option<Gauge>, needed: f64| gauge.is_some_and(|gauge| gauge.left() < needed);
-        let room = |gauge: Option<Gauge>| gauge.map_or(0.0, |gauge| run.room_for_answer(gauge.limit));
-        Outlook {
-            last_call: short(total, sent + generated + room(total))
-                || short(input, sent)
-                || short(output, generated + room(output)),
-            max_output_tokens: [total, output].into_iter().flatten().map(|gauge| gauge.left() as u64).min(),
-            warning: run.unmetered_warning(),
-        }
-    }
 }

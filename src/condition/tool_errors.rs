@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::model::usage::add;
-use crate::monitor::Ledger;
+use crate::ledger::Ledger;
 use crate::text::quote;
 use crate::{Json, Message, Outcome, Result, json};
 

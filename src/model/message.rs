@@ -74,6 +74,8 @@ pub struct Message<'a> {
     pub usage: Option<Usage>,
     /// It was cut short by a stop, an error or the output cap.
     pub partial: bool,
+    /// The provider's own word for how the response ended.
+    pub finish_reason: Option<&'a str>,
     /// It carries parts that the engine is not shown, such as the items of a tool that the provider ran.
     pub has_unread: bool,
 }

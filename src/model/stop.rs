@@ -61,9 +61,9 @@ impl Stop {
 #[non_exhaustive]
 pub struct Cause {
     /// The type of the condition, or what stopped the run from outside the policy.
-    #[cfg_attr(feature = "shapes", ts(type = r#"ConditionType | "cancel" | "end" | "parent""#))]
+    #[cfg_attr(feature = "shapes", ts(type = r#"ConditionType | "cancel" | "end" | "parent" | "budget" | "verify" | "approval""#))]
     pub condition: Origin,
-    /// The name of a functional condition.
+    /// The name of a functional condition, or of a budget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// The outcome that this cause alone would give.
@@ -115,6 +115,12 @@ pub enum Origin {
     End,
     /// The run that this one is a part of.
     Parent,
+    /// A budget in a store.
+    Budget,
+    /// The host's check of the work.
+    Verify,
+    /// A tool call that waits for someone's decision.
+    Approval,
 }
 
 // By hand, because a derived untagged enum would bring serde's buffering into the binary.
@@ -125,6 +131,9 @@ impl Serialize for Origin {
             Self::Cancel => serializer.serialize_str("cancel"),
             Self::End => serializer.serialize_str("end"),
             Self::Parent => serializer.serialize_str("parent"),
+            Self::Budget => serializer.serialize_str("budget"),
+            Self::Verify => serializer.serialize_str("verify"),
+            Self::Approval => serializer.serialize_str("approval"),
         }
     }
 }
@@ -136,6 +145,9 @@ impl<'de> Deserialize<'de> for Origin {
             "cancel" => Ok(Self::Cancel),
             "end" => Ok(Self::End),
             "parent" => Ok(Self::Parent),
+            "budget" => Ok(Self::Budget),
+            "verify" => Ok(Self::Verify),
+            "approval" => Ok(Self::Approval),
             _ => json::read(&Json::String(name)).map(Self::Condition).map_err(de::Error::custom),
         }
     }

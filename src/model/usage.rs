@@ -83,6 +83,24 @@ impl Usage {
         ]
     }
 
+    /// Whether there is nothing in it to pay for.
+    pub(crate) fn is_nothing(&self) -> bool {
+        self.total_tokens() == 0 && self.web_searches.unwrap_or(0) == 0
+    }
+
+    /// Takes back what [`Usage::add`] added.
+    pub(crate) fn subtract(&mut self, other: &Usage) {
+        self.input_tokens = self.input_tokens.saturating_sub(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_sub(other.output_tokens);
+        for (total, part) in self.parts_mut().into_iter().zip(other.parts()) {
+            if let (Some(left), Some(part @ 1..)) = (*total, part) {
+                *total = (left > part).then(|| left - part);
+            }
+        }
+        self.cost = self.cost.map(|cost| (cost - other.cost.unwrap_or(0.0)).max(0.0));
+        self.estimated &= self.total_tokens() > 0;
+    }
+
     /// Adds `other` to this total, which names no model.
     pub(crate) fn add(&mut self, other: &Usage) {
         self.input_tokens = add(self.input_tokens, other.input_tokens);

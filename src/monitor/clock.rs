@@ -1,4 +1,6 @@
-//! Run time, pauses and deadlines.
+//! Run time, pauses and deadlines. A child's clock is its parent's run time, so a pause holds every run below it.
+
+use serde::{Deserialize, Serialize};
 
 use super::{Monitor, Occasion};
 use crate::Stop;
@@ -7,7 +9,8 @@ use crate::model::usage::add;
 /// A deadline this near has passed. Without it, 102.1 − 100.1 would fall short of 2.
 const TOLERANCE: f64 = 1e-9;
 
-/// Ties run time to the host's clock.
+/// Ties run time to the clock that the run goes by.
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Clock {
     host_time: f64,
     run_time: f64,
@@ -19,20 +22,31 @@ impl Clock {
     }
 
     fn run_time_at(&self, now: f64) -> f64 {
-        self.run_time + (now - self.host_time)
+        (self.run_time + (now - self.host_time)).min(f64::MAX)
     }
 }
 
 impl Monitor {
-    /// Moves time on to `now`, and judges the deadlines.
+    /// Moves time on to `now`, and checks the deadlines.
     pub fn tick(&mut self, now: f64) -> Option<&Stop> {
         self.advance(now);
+        self.publish();
         self.stop()
     }
 
-    /// The seconds until the host should call [`Monitor::tick`], if a deadline is ahead.
+    /// The seconds until the host should call [`Monitor::tick`], if anything is due.
     pub fn next_deadline(&self) -> Option<f64> {
-        let deadline = self.tree.deadline(&self.state.run).filter(|_| self.is_clock_running())?;
+        if self.state.stop.is_some() || self.family().any(|run| run.state.pauses > 0) {
+            return None;
+        }
+        let due = self.next_due().into_iter().chain(self.next_warning()).reduce(f64::min)?;
+        Some((due - self.state.run.elapsed).max(0.0))
+    }
+
+    /// The seconds until a deadline stops the run, if nothing else happens.
+    pub fn seconds_to_live(&self) -> Option<f64> {
+        let decisive = self.tree.slots.iter().filter(|slot| slot.is_decisive && self.is_clock_running());
+        let deadline = decisive.filter_map(|slot| slot.leaf.deadline(&self.state.run)).reduce(f64::min)?;
         Some(deadline - self.state.run.elapsed)
     }
 
@@ -41,40 +55,82 @@ impl Monitor {
         self.state.run.elapsed
     }
 
-    /// The time on the host's clock that [`Monitor::elapsed`] stands for, which [`Monitor::revive`] needs.
-    pub fn last_tick(&self) -> f64 {
-        self.clock.host_time + (self.state.run.elapsed - self.clock.run_time)
-    }
-
     /// Holds the clocks, as while waiting for a person. Pauses nest: each needs its own [`Monitor::resume`].
     pub fn pause(&mut self, now: f64) {
         self.advance(now);
         self.state.pauses = add(self.state.pauses, 1);
+        self.publish();
     }
 
     /// Ends a pause.
     pub fn resume(&mut self, now: f64) {
+        let now = self.advance(now);
         if self.state.pauses > 0 {
             self.state.pauses -= 1;
-            self.clock = Clock::new(now, self.state.run.elapsed);
+            self.session.clock = Clock::new(now, self.state.run.elapsed);
         }
+        self.publish();
     }
 
-    /// Whether the run is neither paused nor stopped.
-    pub fn is_clock_running(&self) -> bool {
+    /// Holds the idle clock alone, while the run waits for something other than a model, or ends such a hold.
+    pub fn hold_idle(&mut self, is_held: bool, now: f64) {
+        self.advance(now);
+        self.state.run.hold_idle(is_held);
+        self.publish();
+    }
+
+    fn is_clock_running(&self) -> bool {
         self.state.pauses == 0 && self.state.stop.is_none()
     }
 
+    /// Brings the family up to the host's time `now`. Returns the time on the clock that this run goes by.
+    #[inline]
+    pub(super) fn advance(&mut self, now: f64) -> f64 {
+        let Some(parent) = &mut self.parent else {
+            self.run_until(now);
+            return now;
+        };
+        let parents_now = parent.advance(now);
+        let mut now = parent.state.run.elapsed;
+        let overtime = parent.state.stop.as_ref().map(|_| parent.session.clock.run_time_at(parents_now));
+        // A deadline of its own that came before its parent's stop stands.
+        self.run_until(now);
+        self.follow(true);
+        if let Some(overtime) = overtime {
+            // Its parent's clock has stopped, but if it was left to finish, its own deadlines still apply.
+            now = overtime;
+            self.run_until(now);
+        }
+        now
+    }
+
     /// Visits each deadline on the way to `now`, so that a timer which comes late gives the verdict of a punctual one.
-    pub(super) fn advance(&mut self, now: f64) {
-        let target = self.clock.run_time_at(now).min(f64::MAX);
+    fn run_until(&mut self, now: f64) {
+        let target = self.session.clock.run_time_at(now);
         while self.is_clock_running() {
-            let deadline = self.tree.deadline(&self.state.run).filter(|deadline| *deadline <= target + TOLERANCE);
-            self.state.run.elapsed = self.state.run.elapsed.max(deadline.unwrap_or(target));
-            if deadline.is_none() {
+            let due = self.next_due().filter(|due| *due <= target + TOLERANCE);
+            let run = &mut self.state.run;
+            run.elapsed = run.elapsed.max(due.unwrap_or(target));
+            if due.is_none() {
                 return;
             }
+            if run.live.children.next_lapse.is_some_and(|lapse| lapse <= run.elapsed) {
+                let was_busy = run.live.children.busy;
+                let pending = run.live.children.drop_lapsed(run.elapsed);
+                let has_freed_clock = run.live.children.busy < was_busy;
+                self.write_off(pending, has_freed_clock);
+            }
             self.judge(Occasion::Deadline);
+        }
+        if self.state.interrupted {
+            self.cut_calls();
+        }
+    }
+
+    fn next_due(&self) -> Option<f64> {
+        match (self.tree.deadline(&self.state.run), self.state.run.live.children.next_lapse) {
+            (Some(deadline), Some(lapse)) => Some(deadline.min(lapse)),
+            (deadline, lapse) => deadline.or(lapse),
         }
     }
 }

@@ -1,97 +1,164 @@
 //! Runs inside runs.
 //!
-//! A parent keeps no list of its children, so a budget that many short runs share does not grow. The host ties them
-//! together instead: it runs a child on its parent's [`Monitor::elapsed`], lets the parent [`Monitor::absorb`] the
-//! child after each call on it, and has the child [`Monitor::follow`] the parent.
+//! Many children may share a parent, so none of them owns it for good. The host lends a child its parent with
+//! [`Monitor::attach`] for as long as it makes calls on the child, and takes it back with [`Monitor::detach`]. Time and
+//! stops pass down the family, and spending passes up.
 
+use std::iter::successors;
 use std::mem::{replace, take};
 
-use serde::{Deserialize, Serialize};
-
-use super::tree::Evidence;
-use super::{ByModel, Ledger, Monitor, Occasion};
-use crate::model::usage::add;
-use crate::{Cause, Origin, Outcome, Usage};
-
-/// What a child has yet to tell its parent, and what it has told.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Uplink {
-    has_parent: bool,
-    new_usage: Vec<Usage>,
-    has_progressed: bool,
-    told_streamed_tokens: u64,
-    told_by_model: ByModel,
-    told_unmetered_steps: u64,
-    told_busy: bool,
-}
-
-impl Uplink {
-    pub fn note_progress(&mut self) {
-        self.has_progressed = self.has_parent;
-    }
-
-    pub fn note_usage(&mut self, usage: &Usage) {
-        if self.has_parent {
-            self.new_usage.push(usage.clone());
-        }
-    }
-}
+use super::billing::SideSpending;
+use super::{ChargeKind, Monitor, Occasion};
+use crate::ledger::{Share, Spend, Tally};
+use crate::{Cause, Origin, Outcome};
 
 impl Monitor {
-    /// Makes this run a child. What it spends from now on is kept for [`Monitor::absorb`].
-    pub fn become_child(&mut self) {
-        let Ledger { streamed_tokens: told_streamed_tokens, unmetered_steps: told_unmetered_steps, .. } =
-            self.state.run;
-        let told_by_model = self.state.run.streamed_by_model.clone();
-        self.state.uplink =
-            Uplink { has_parent: true, told_streamed_tokens, told_by_model, told_unmetered_steps, ..Uplink::default() };
+    /// Lends this run its parent, to which its own ancestors must be attached.
+    pub fn attach(&mut self, parent: Box<Monitor>) {
+        self.parent = Some(parent);
     }
 
-    /// Counts what `child` has spent since the last call, and takes its progress as this run's. Its messages do not
-    /// count here.
-    pub fn absorb(&mut self, child: &mut Monitor, now: f64) {
+    /// Takes the parent back.
+    pub fn detach(&mut self) -> Option<Box<Monitor>> {
+        self.parent.take()
+    }
+
+    /// Whether its ancestors count on hearing from it again. If it is dropped, call [`Monitor::forget`] on its parent.
+    pub fn is_awaited(&self) -> bool {
+        !self.session.told.is_empty() && self.state.stop.is_none()
+    }
+
+    /// Frees whatever this run and its ancestors kept for a child that nobody can reach any more.
+    pub fn forget(&mut self, id: u64, now: f64) {
         self.advance(now);
-        let is_busy = child.state.stop.is_none() && (child.state.run.is_waiting_on_tools() || child.state.pauses > 0);
-        let Ledger { streamed_tokens: streamed, unmetered_steps: unmetered, .. } = child.state.run;
-        let (run, link) = (&mut self.state.run, &mut child.state.uplink);
+        let mut next = Some(&mut *self);
+        while let Some(run) = next {
+            if let Some(share) = run.state.run.live.children.update(Share { id, ..Share::default() }) {
+                run.write_off(share.tally.pending, share.is_busy);
+            }
+            next = run.parent.as_deref_mut();
+        }
+        self.publish();
+    }
 
-        let was_busy = replace(&mut link.told_busy, is_busy);
-        run.busy_children = add(run.busy_children.saturating_sub(was_busy.into()), is_busy.into());
-        if take(&mut link.has_progressed) || was_busy && !is_busy {
-            run.quiet_since = run.elapsed;
-            self.state.uplink.note_progress();
+    /// This run, and then its ancestors.
+    pub(super) fn family(&self) -> impl Iterator<Item = &Monitor> {
+        successors(Some(self), |run| run.parent.as_deref())
+    }
+
+    /// Returns the time on the clock that a new run goes by.
+    pub(super) fn join_parent(&mut self, now: f64) -> f64 {
+        let Some(parent) = &mut self.parent else { return now };
+        parent.advance(now);
+        parent.session.side_spending = parent.session.side_spending.max(SideSpending::Something);
+        // What a resumed run had streamed before is not this parent's to pay.
+        self.state.run.close_streams();
+        parent.state.run.elapsed
+    }
+
+    /// Cancels this run if its parent has stopped.
+    ///
+    /// A limit that interrupted nothing may leave it to finish: to say what a whole response means and, if the limit
+    /// only refused another call, to complete the calls that it had room for.
+    pub(super) fn follow(&mut self, may_finish: bool) {
+        let Some(parent) = &mut self.parent else { return };
+        if !may_finish {
+            parent.follow(false);
+        }
+        let Some(stop) = &parent.state.stop else { return };
+        let (is_limit, has_refused) = (stop.outcome == Outcome::Limit, parent.session.has_refused);
+        let is_gentle = may_finish && is_limit && !parent.state.interrupted;
+        let reason = || format!("The parent run stopped: {}", stop.reason);
+        let reason = self.state.stop.is_none().then(reason);
+        let has_calls = self.state.run.live.open_calls > 0 || self.state.run.held() != Spend::default();
+        if is_gentle && (self.awaits_verdict() || has_refused && has_calls) {
+            return;
+        }
+        let outcome = if self.tree.wrapping_up && is_limit { Outcome::Limit } else { Outcome::Cancelled };
+        reason.iter().for_each(|reason| self.halt(vec![Cause::new(Origin::Parent, outcome, reason)], true));
+        self.cut_calls();
+    }
+
+    /// Ends every call on a monitor: cuts what a stop has interrupted, and brings the family up to date.
+    #[inline]
+    pub(super) fn publish(&mut self) {
+        if self.state.interrupted {
+            self.cut_calls();
+        }
+        if self.parent.is_some() {
+            self.tell_ancestors();
+            self.follow(true);
+            // Its parent's stop may have cut its calls, or ended what it was busy with.
+            if self.news.stop.is_some() || !self.outbox.is_empty() {
+                self.tell_ancestors();
+            }
+        }
+        if self.session.warn_at.is_some() {
+            self.warn();
+        }
+    }
+
+    fn tell_ancestors(&mut self) {
+        let is_running = self.state.stop.is_none();
+        let is_busy = is_running && (self.state.run.is_waiting_itself() || self.state.pauses > 0);
+        let share = Share { tally: self.state.run.live.own, is_busy, ..self.session.told };
+        let told = replace(&mut self.session.told, share);
+        let (has_progressed, has_streamed) = (take(&mut self.has_progressed), take(&mut self.has_streamed));
+        let mut life = if is_running { self.seconds_to_live() } else { Some(0.0) };
+        if !is_running && self.state.run.live.open_calls > 0 {
+            life = None;
         }
 
-        let told = replace(&mut link.told_unmetered_steps, unmetered);
-        run.unmetered_steps = add(run.unmetered_steps, unmetered.saturating_sub(told));
-        let told = replace(&mut link.told_streamed_tokens, streamed);
-        run.streamed_tokens = add(run.streamed_tokens, streamed).saturating_sub(told);
-        let told_by_model = replace(&mut link.told_by_model, child.state.run.streamed_by_model.clone());
-        for (models, sign) in [(&link.told_by_model, 1), (&told_by_model, -1)] {
-            models.iter().for_each(|(model, tokens)| run.streamed_by_model.add(model, sign * tokens as i64));
+        let mut next = self.parent.as_deref_mut();
+        while let Some(run) = next {
+            let ledger = &mut run.state.run;
+            if has_progressed || told.is_busy && !is_busy {
+                ledger.quiet_since = ledger.elapsed;
+            }
+            if !(share.is_empty() && told.is_empty()) {
+                let lapses_at = life.map(|seconds| ledger.elapsed + seconds);
+                let has_lapsed = ledger.live.children.update(Share { lapses_at, ..share }).is_none();
+                if has_lapsed && told.tally != Tally::default() {
+                    ledger.usage.subtract(&told.tally.pending.estimate());
+                }
+            }
+            life = life.into_iter().chain(run.seconds_to_live()).reduce(f64::min);
+            next = run.parent.as_deref_mut();
         }
-        let new_usage = take(&mut link.new_usage);
-        if !new_usage.is_empty() {
-            run.pace.lap(run.elapsed);
-        }
-        new_usage.iter().for_each(|usage| self.charge(usage, Evidence::default()));
 
-        if streamed > told {
+        let Some(parent) = &mut self.parent else { return };
+        let has_spent = !self.outbox.is_empty();
+        // The parent passes each entry on to its own parent, when it publishes in turn.
+        for entry in take(&mut self.outbox) {
+            if !parent.state.run.pace.is_own {
+                let elapsed = parent.state.run.elapsed;
+                parent.state.run.pace.lap(elapsed);
+            }
+            parent.book(&entry.usage, entry.unknown_cost, entry.refund, ChargeKind::Child, None);
+            parent.news.has_freed = true;
+        }
+        parent.has_streamed |= has_streamed;
+        parent.relay(has_spent, has_streamed);
+    }
+
+    /// Judges what a descendant has spent, and passes it on.
+    fn relay(&mut self, has_spent: bool, has_streamed: bool) {
+        if has_streamed {
             self.judge(Occasion::Delta);
-        } else if !new_usage.is_empty() {
+        } else if has_spent {
             self.judge(Occasion::Usage);
         }
+        self.publish();
+        self.has_streamed = false;
     }
 
-    /// Cancels this run if `parent` has stopped. A deadline of its own that came first stands.
-    pub fn follow(&mut self, parent: &Monitor) {
-        self.advance(parent.elapsed());
-        if let Some(stop) = parent.stop().filter(|_| self.state.stop.is_none()) {
-            let is_wrapped_up = self.tree.wrapping_up && stop.outcome == Outcome::Limit;
-            let outcome = if is_wrapped_up { Outcome::Limit } else { Outcome::Cancelled };
-            let reason = format!("The parent run stopped: {}", stop.reason);
-            self.halt(vec![Cause::new(Origin::Parent, outcome, &reason)], true);
+    /// Counts as spent what a child that has gone silent had streamed.
+    pub(super) fn write_off(&mut self, pending: Spend, was_busy: bool) {
+        let run = &mut self.state.run;
+        run.usage.add(&pending.estimate());
+        if was_busy {
+            run.quiet_since = run.elapsed;
         }
+        self.news.has_freed = true;
     }
 }

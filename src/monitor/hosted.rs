@@ -1,11 +1,14 @@
 //! The leaves that only the host can test: functional and external ones.
 //!
-//! They are numbered from 0 in the policy's order. Before each check the host tests those that
-//! [`Monitor::is_listening`] and passes on what it found with [`Monitor::hear`].
+//! They are numbered from 0 in the policy's order. The host tests those that [`Monitor::is_listening`] on each batch of
+//! messages. If one is met or has yet to answer, it calls [`Monitor::begin_tests`], passes the batch, gives each result
+//! to [`Monitor::hear`] and calls [`Monitor::end_tests`]. So the batch counts at once, and is still judged as a whole.
+
+use std::mem::take;
 
 use super::Monitor;
 use super::tree::{Evidence, Slot};
-use crate::{ConditionType, Json, Message, Result, Verdict};
+use crate::{ConditionType, Json, Result, Stop, TestResult};
 
 impl Monitor {
     /// Whether the host should test its leaf `number` on the next batch.
@@ -13,14 +16,31 @@ impl Monitor {
         self.state.stop.is_none() && self.hosted(number).is_some_and(|(_, slot)| slot.is_live)
     }
 
-    /// Takes the verdict of leaf `number` on `messages`, which the host must check next.
-    pub fn hear(&mut self, number: usize, verdict: &Verdict, messages: &[Message<'_>], now: f64) {
+    /// Puts off the verdict, and holds the idle clock, until [`Monitor::end_tests`].
+    pub fn begin_tests(&mut self, now: f64) {
+        self.advance(now);
+        self.session.tests += 1;
+        self.state.run.hold_idle(true);
+    }
+
+    /// Takes the result of leaf `number`. `source` is the sender of the batch's last message, if it had any.
+    pub fn hear(&mut self, number: usize, result: &TestResult, source: Option<&str>, now: f64) {
         self.advance(now);
         let Some((index, slot)) = self.hosted(number).filter(|_| self.state.stop.is_none()) else { return };
-        let Some(finding) = slot.leaf.hear(verdict) else { return };
-        let last = messages.last().filter(|_| slot.kind == ConditionType::Functional);
-        let message_index = last.map(|_| crate::model::usage::add(self.state.run.seen, messages.len() as u64 - 1));
-        self.tree.fire(index, finding, Evidence { source: last.map(|message| message.source), message_index });
+        let Some(finding) = slot.leaf.hear(result) else { return };
+        let source = source.filter(|_| slot.kind == ConditionType::Functional);
+        let message_index = source.map(|_| self.state.run.seen.saturating_sub(1));
+        let bad_ending = self.state.bad_ending.as_deref().filter(|_| self.state.run.open_tool_calls.is_empty());
+        self.tree.fire(index, finding, Evidence { source, message_index, bad_ending });
+    }
+
+    /// Gives the verdict that the tests had put off.
+    pub fn end_tests(&mut self, now: f64) -> Option<&Stop> {
+        self.advance(now);
+        self.session.tests = self.session.tests.saturating_sub(1);
+        self.state.run.hold_idle(false);
+        self.decide(self.session.wait);
+        self.stop()
     }
 
     /// The state that the host keeps for its leaf `number`: the initial one, or what a snapshot held.
@@ -33,6 +53,13 @@ impl Monitor {
         let index = self.hosted(number).map(|(index, _)| index);
         let slot = index.and_then(|index| self.tree.slots.get_mut(index));
         slot.map_or(Ok(()), |slot| slot.leaf.load(state).map_err(|error| error.at("state")))
+    }
+
+    /// Puts it in the news if other leaves are live than before.
+    pub(super) fn note_listening(&mut self) {
+        if take(&mut self.tree.is_refreshed) && !self.tree.hosted.is_empty() {
+            self.news.listening = Some((0..self.tree.hosted.len()).map(|number| self.is_listening(number)).collect());
+        }
     }
 
     fn hosted(&self, number: usize) -> Option<(usize, &Slot)> {

@@ -1,144 +1,207 @@
-//! One run of a policy. Messages, deltas and time go in, and a [`Stop`] comes out.
+//! One run of a policy. Messages, model calls and time go in, and a [`Stop`] comes out.
+//!
+//! | File          | What it adds to [`Monitor`]                                   |
+//! |---------------|---------------------------------------------------------------|
+//! | `messages`    | Checking messages, and spending that has no message           |
+//! | `begin_call`  | Admitting a model call against limits and budgets             |
+//! | `calls`       | The rest of a call's life, and the tool calls that it makes   |
+//! | `stream`      | Deltas                                                        |
+//! | `billing`     | Estimating, pricing and charging usage                        |
+//! | `verdict`     | Deciding that the run has stopped                             |
+//! | `completion`  | Claims that the work is done, and their verification          |
+//! | `clock`       | Run time, pauses and deadlines                                |
+//! | `family`      | Runs inside runs                                              |
+//! | `accounts`    | Budgets that are kept in a store                              |
+//! | `advice`      | Limits that are near, and warnings                            |
+//! | `wrap_up`     | Ending with an answer                                         |
+//! | `hosted`      | Conditions that only the host can test                        |
+//! | `snapshot`    | Saving and resuming                                           |
 
+mod accounts;
 mod advice;
+mod begin_call;
+mod billing;
+mod calls;
 mod clock;
+mod completion;
 mod family;
 mod hosted;
-mod ledger;
-mod models;
+mod messages;
+mod news;
 mod snapshot;
 mod status;
 mod stream;
 mod tree;
+mod verdict;
 mod wrap_up;
 
 use serde::{Deserialize, Serialize};
 
-pub use advice::Advice;
+pub use accounts::Account;
+pub use advice::{Advice, Remaining};
+pub use begin_call::{Admission, CallRequest, Permit};
+use billing::{Entry, SideSpending};
+pub use billing::Author;
+pub use calls::Refusal;
 use clock::Clock;
-use family::Uplink;
-pub(crate) use ledger::Ledger;
-use models::{ByModel, Speaker};
+pub use news::{Charge, ChargeKind, News};
 pub use snapshot::Resume;
 pub use status::Status;
-pub(crate) use stream::Stream;
-use tree::{Evidence, Tree};
+use tree::Tree;
+use verdict::{Occasion, Wait};
+use wrap_up::WrapUp;
+pub use wrap_up::WrapUpScope;
 
-use crate::model::usage::add;
-use crate::{Cause, Condition, ConditionType, Message, Origin, Outcome, Result, Stop, Usage};
+use crate::ledger::{Ledger, Prices, Share};
+use crate::{Cause, Condition, Json, Result, Stop, Usage};
 
 /// A policy's state for one run.
 ///
 /// It does no I/O and reads no clock: every method that needs the time takes it as `now`, in seconds on any monotonic
-/// clock. It keeps counters, hashes and fixed windows, never the conversation.
+/// clock. It keeps counters, hashes and fixed windows, never the conversation. After any call that was given the time,
+/// [`Monitor::take_news`] says what the host has to do.
 pub struct Monitor {
     policy: Condition,
     tree: Tree,
-    clock: Clock,
     state: State,
+    session: Session,
+    parent: Option<Box<Monitor>>,
+    news: News,
+    /// Charges that its ancestors have yet to count.
+    outbox: Vec<Entry>,
+    /// Since its ancestors last heard of it, a message or a delta has come.
+    has_progressed: bool,
+    has_streamed: bool,
 }
 
-/// All of a monitor that is not in its tree.
+/// What the host says of a run each time that it starts or resumes it. Snapshots hold none of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(rename = "EngineSettings", optional_fields))]
+#[serde(rename_all = "camelCase", default)]
+pub struct Settings {
+    /// Prices usage that states no cost, ahead of a cost condition's prices. Children inherit it.
+    #[cfg_attr(feature = "shapes", ts(type = "Record<string, Price>", optional))]
+    pub pricing: Option<Prices>,
+    /// The host verifies each claim of completion, and the model may answer this many rejections.
+    pub max_rejections: Option<u64>,
+    /// The host is a team: every turn leaves a chat message, and the verdict on a reply waits for the turn's end.
+    #[cfg_attr(feature = "shapes", ts(as = "Option<bool>", optional))]
+    pub is_team: bool,
+    /// The host will spend the last affordable call on a final answer.
+    #[cfg_attr(feature = "shapes", ts(as = "Option<bool>", optional))]
+    pub will_wrap_up: bool,
+    /// The run is a recording, which ends by itself and so needs no cap on its calls.
+    #[cfg_attr(feature = "shapes", ts(as = "Option<bool>", optional))]
+    pub is_recorded: bool,
+}
+
+/// All that a snapshot keeps of a monitor, besides its tree. Its fields are part of the snapshot's format.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct State {
     run: Ledger,
-    streams: Vec<Stream>,
-    /// The latest last.
-    speakers: Vec<Speaker>,
     /// Pauses that have not been resumed.
     pauses: u64,
     /// The reason for a graceful cancellation that waits for the next check.
     cancelling: Option<String>,
-    /// A step's tools are running, and the verdict on it waits for their results.
-    mid_step: bool,
-    /// The run was resumed while calls were open, and has heard neither a result nor a step since.
+    /// The run was resumed while tool calls were open, and has seen neither a result nor a step since.
     owed_results: bool,
-    /// During a wrap-up, the leaves whose last call it is.
-    wrapping_up_for: Option<Vec<u32>>,
-    uplink: Uplink,
+    /// An agent has spoken since the task was given.
+    has_responded: bool,
+    /// The provider's word for how the latest response ended, if it was not finished.
+    bad_ending: Option<String>,
+    /// Claims of completion that were rejected.
+    rejections: u64,
+    /// The latest rejection, until the model has been told.
+    feedback: Option<String>,
     stop: Option<Stop>,
     /// The stop came while work was in progress.
     interrupted: bool,
 }
 
-/// What prompts a verdict.
-#[derive(Clone, Copy, PartialEq)]
-enum Occasion {
-    Start,
-    Messages,
-    Usage,
-    Delta,
-    Deadline,
+/// What matters only while this host runs the monitor, and is lost in a snapshot.
+#[derive(Default, Serialize, Deserialize)]
+struct Session {
+    settings: Settings,
+    clock: Clock,
+    wait: Wait,
+    /// The host's tests of the latest messages that have not answered yet.
+    tests: u64,
+    /// Responses whose tool calls are running.
+    open_steps: u64,
+    /// Calls that have begun. The latest one has this as its id.
+    calls: u64,
+    /// Each leaf's figures as of the latest hundredth call.
+    marks: Vec<f64>,
+    /// What proposes completion, while the host verifies it, and the steps that had been taken by then.
+    claim: Vec<Cause>,
+    claimed_at: u64,
+    wrap_up: Option<WrapUp>,
+    accounts: Vec<Account>,
+    /// Something has been spent that no budget had reserved.
+    has_unreserved: bool,
+    side_spending: SideSpending,
+    /// Set once the host wants to hear of charges and warnings.
+    warn_at: Option<f64>,
+    /// What its ancestors were last told of it.
+    told: Share,
+    /// It stopped because a call did not fit, so calls that did fit may finish.
+    has_refused: bool,
 }
 
 impl Condition {
     /// Starts a run at the time `now`.
     pub fn start(self, now: f64) -> Result<Monitor> {
-        let mut monitor = Monitor::new(self, now)?;
-        monitor.judge(Occasion::Start);
+        let mut monitor = Monitor::prepare(self, Settings::default(), None)?;
+        monitor.launch(0, now);
+        Ok(monitor)
+    }
+
+    /// Carries on a run at the time `now`; the time since the snapshot is free.
+    ///
+    /// This policy may differ from the snapshot's in its numeric limits, which are judged afresh, and in its prices.
+    pub fn resume(self, snapshot: &Json, how: Resume, now: f64) -> Result<Monitor> {
+        let mut monitor = Monitor::prepare(self, Settings::default(), Some((snapshot, how)))?;
+        monitor.launch(0, now);
         Ok(monitor)
     }
 }
 
 impl Monitor {
-    fn new(policy: Condition, now: f64) -> Result<Self> {
-        policy.validate()?;
-        Ok(Self { tree: Tree::new(&policy), policy, clock: Clock::new(now, 0.0), state: State::default() })
-    }
-
-    /// Takes the messages that are new since the last call. Once stopped it answers with the same stop, and still
-    /// counts usage.
-    pub fn check(&mut self, messages: &[Message<'_>], now: f64) -> Option<&Stop> {
-        let evidence = self.take(messages, now);
-        self.state.mid_step = false;
-        if self.state.stop.is_none() {
-            if messages.iter().any(|message| message.is_step() || message.is_chat()) {
-                self.finish_wrap_up(evidence);
-            }
-            self.conclude(Occasion::Messages);
+    /// A run that is ready for [`Monitor::launch`], and before that for [`Monitor::attach`] if it is a child.
+    pub fn prepare(policy: Condition, settings: Settings, snapshot: Option<(&Json, Resume)>) -> Result<Self> {
+        settings.pricing.iter().try_for_each(|prices| prices.validate().map_err(|error| error.at("pricing")))?;
+        let mut monitor = Self::new(policy, Session { settings, ..Session::default() })?;
+        monitor.state.run.live.will_wrap_up = monitor.session.settings.will_wrap_up;
+        match snapshot {
+            Some((snapshot, how)) => monitor.restore(snapshot, how)?,
+            None => monitor.judge(Occasion::Start),
         }
-        self.stop()
+        Ok(monitor)
     }
 
-    /// Like [`Monitor::check`], for tool calls that are about to run. The verdict on them waits for the next check,
-    /// which brings their results; meanwhile only deadlines, further spending and cancellation stop the run.
-    pub fn begin_step(&mut self, messages: &[Message<'_>], now: f64) -> Option<&Stop> {
-        self.take(messages, now);
-        self.state.mid_step = true;
-        self.tree.settle();
-        self.stop()
+    fn new(policy: Condition, session: Session) -> Result<Self> {
+        policy.validate()?;
+        Ok(Self {
+            tree: Tree::new(&policy),
+            policy,
+            state: State::default(),
+            session,
+            parent: None,
+            news: News::default(),
+            outbox: Vec::new(),
+            has_progressed: false,
+            has_streamed: false,
+        })
     }
 
-    /// Notes messages that no condition is to read, such as a reminder, so that later ones get the right index.
-    pub fn pass_over(&mut self, messages: u64) {
-        self.state.run.seen = add(self.state.run.seen, messages);
-    }
-
-    /// Counts spending that has no message, as by a paid tool.
-    pub fn add_usage(&mut self, usage: &Usage, now: f64) -> Option<&Stop> {
-        self.advance(now);
-        self.charge(usage, Evidence::default());
-        self.judge(Occasion::Usage);
-        self.stop()
-    }
-
-    /// Stops the run now, and interrupts its work. An earlier stop stands.
-    pub fn cancel(&mut self, reason: Option<&str>, now: f64) {
-        self.advance(now);
-        self.halt(vec![cancellation(reason)], true);
-    }
-
-    /// Stops the run at the next check, so that the step in progress finishes.
-    pub fn cancel_gracefully(&mut self, reason: Option<&str>) {
-        self.state.cancelling.get_or_insert_with(|| cancellation(reason).reason);
-    }
-
-    /// Notes that the run ended by itself. An earlier stop stands.
-    pub fn end(&mut self, outcome: Outcome, reason: Option<&str>, now: f64) -> &Stop {
-        self.advance(now);
-        let reason = reason.filter(|reason| !reason.is_empty()).unwrap_or("The run ended by itself");
-        self.state.stop.get_or_insert_with(|| Stop::new(vec![Cause::new(Origin::End, outcome, reason)]))
+    /// Starts the clocks. Children of one parent must each have their own `id`.
+    pub fn launch(&mut self, id: u64, now: f64) {
+        self.session.told.id = id;
+        let now = self.join_parent(now);
+        self.session.clock = Clock::new(now, self.state.run.elapsed);
+        self.news.stop = self.state.stop.clone();
+        self.publish();
     }
 
     /// The stop, as of the latest call that was given the time.
@@ -152,104 +215,8 @@ impl Monitor {
         self.state.interrupted
     }
 
-    /// Whether a tool call of the latest step has no result yet, in this run or in the one that it resumes.
-    pub fn awaits_results(&self) -> bool {
-        self.state.owed_results || !self.state.run.open_calls.is_empty()
-    }
-
-    /// All that the run and its children have spent, a response in progress included.
+    /// All that the run and its children have spent, responses in progress included.
     pub fn usage(&self) -> Usage {
-        let run = &self.state.run;
-        let estimated = run.usage.estimated || run.streamed_tokens > 0;
-        Usage { output_tokens: run.output_tokens(), estimated, ..run.usage.clone() }
+        self.state.run.total()
     }
-
-    /// Counts a batch and lets the leaves fire on it. Answers with its last message, as evidence.
-    fn take<'a>(&mut self, messages: &[Message<'a>], now: f64) -> Evidence<'a> {
-        self.advance(now);
-        self.end_streams(messages);
-        let is_running = self.state.stop.is_none();
-        let mut evidence = Evidence::default();
-        for message in messages {
-            evidence = Evidence { source: Some(message.source), message_index: Some(self.state.run.seen) };
-            self.state.run.count(message);
-            self.state.owed_results &= !message.is_step() && message.new_results().is_empty();
-            self.state.uplink.note_progress();
-            self.tree.slots.iter_mut().for_each(|slot| slot.leaf.count(message));
-            if let Some(usage) = &message.usage {
-                self.note_model(message.source, usage.model.as_deref());
-                self.charge(usage, evidence);
-            }
-            if is_running && !self.tree.wrapping_up {
-                self.tree.ask(evidence, |slot| slot.leaf.read(message));
-            }
-        }
-        if is_running {
-            self.tree.judge(&self.state.run, evidence);
-        }
-        evidence
-    }
-
-    fn charge(&mut self, usage: &Usage, evidence: Evidence<'_>) {
-        self.state.run.charge(usage);
-        self.state.uplink.note_usage(usage);
-        for index in 0..self.tree.slots.len() {
-            let finding = self.tree.slots.get_mut(index).and_then(|slot| slot.leaf.charge(usage));
-            if let Some(finding) = finding.filter(|_| self.state.stop.is_none()) {
-                self.tree.fire(index, finding, evidence);
-            }
-        }
-    }
-
-    /// Holds every figure against its limit, and concludes.
-    fn judge(&mut self, occasion: Occasion) {
-        if self.state.stop.is_none() {
-            self.tree.judge(&self.state.run, Evidence::default());
-            self.conclude(occasion);
-        }
-    }
-
-    /// Stops the run if the policy has fired.
-    #[inline]
-    fn conclude(&mut self, occasion: Occasion) {
-        let is_cancelling = occasion == Occasion::Messages && self.state.cancelling.is_some();
-        if self.tree.settle() || is_cancelling {
-            self.give_verdict(occasion);
-        }
-    }
-
-    fn give_verdict(&mut self, occasion: Occasion) {
-        use ConditionType::{Cost, Idle, Timeout, TokenUsage};
-
-        let mut causes = self.tree.causes();
-        let is_deadline = |cause: &Cause| matches!(cause.condition, Origin::Condition(Timeout | Idle));
-        let cannot_wait = |cause: &Cause| match occasion {
-            Occasion::Deadline => is_deadline(cause),
-            _ => matches!(cause.condition, Origin::Condition(TokenUsage | Cost)),
-        };
-        if self.state.mid_step && !causes.iter().any(cannot_wait) {
-            return;
-        }
-        if occasion == Occasion::Messages {
-            causes.extend(self.state.cancelling.as_deref().map(|reason| cancellation(Some(reason))));
-        }
-        let interrupts = match occasion {
-            Occasion::Start => causes.iter().any(is_deadline),
-            Occasion::Messages | Occasion::Usage => false,
-            Occasion::Delta | Occasion::Deadline => true,
-        };
-        self.halt(causes, interrupts);
-    }
-
-    fn halt(&mut self, causes: Vec<Cause>, interrupts: bool) {
-        if self.state.stop.is_none() {
-            self.state.stop = Some(Stop::new(causes));
-            self.state.interrupted = interrupts;
-        }
-    }
-}
-
-fn cancellation(reason: Option<&str>) -> Cause {
-    let reason = reason.filter(|reason| !reason.is_empty()).unwrap_or("The run was cancelled");
-    Cause::new(Origin::Cancel, Outcome::Cancelled, reason)
 }

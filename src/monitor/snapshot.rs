@@ -1,20 +1,16 @@
 //! Saving a run, and carrying on with it.
 
-use std::mem::take;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, Monitor, Occasion, State, Uplink};
+use super::{Monitor, Occasion, Session, State};
 use crate::condition::Shape;
-use crate::stored;
-use crate::{Cause, Condition, Error, ErrorCode, Json, Origin, Result};
-
-const VERSION: u64 = 1;
+use crate::ledger::Live;
+use crate::{Cause, Condition, ConditionType, Error, ErrorCode, Json, Origin, Outcome, Result, json, stored};
 
 /// The options that may change between a snapshot and its resumption.
 const LIMITS: &[&str] = &["max", "seconds", "maxTotalTokens", "maxInputTokens", "maxOutputTokens", "repeats", "allow"];
 /// Options that meant false when left out in 0.1.0, and now mean true. One that is left out matches either value.
-const NEW_DEFAULTS: &[&str] = &["requireSuccess", "requireAnswer"];
+const NEW_DEFAULTS: &[&str] = &["requireSuccess"];
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
@@ -28,30 +24,76 @@ struct Snapshot {
 struct SavedLeaf {
     cause: Option<Cause>,
     is_fault: bool,
+    #[serde(default)]
+    is_warned: bool,
     state: Json,
+}
+
+/// All of a monitor, for a host that moves it out of memory. It never leaves the process, so it is free to change.
+#[derive(Serialize, Deserialize)]
+struct Parked {
+    saved: Snapshot,
+    live: Live,
+    session: Session,
 }
 
 /// How to carry on from a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resume {
-    /// The same request. Its stop holds, unless it was cancelled, an error or a handoff, or its limit is now higher.
+    /// The same request. Its stop holds, unless it only broke the run off or its limit is now higher.
     Continue,
     /// A new request on the same budget. What was spent is kept, and every other leaf starts afresh.
     Rearm,
 }
 
-impl Condition {
-    /// Carries on a run at the time `now`; the time since the snapshot is free.
-    ///
-    /// This policy may differ from the snapshot's in its numeric limits, which are judged afresh, and in nothing else.
-    pub fn resume(self, snapshot: &Json, how: Resume, now: f64) -> Result<Monitor> {
-        let mut monitor = Monitor::new(self, now)?;
-        let Snapshot { policy, state, mut leaves } = open(snapshot)?;
+impl Monitor {
+    /// Versioned JSON of what the run has seen and spent, responses in progress included. Its size does not grow with
+    /// the run. Calls cannot go on after it, so it counts what they have cost so far as spent.
+    pub fn snapshot(&self) -> Json {
+        let mut saved = self.save();
+        let run = &mut saved.state.run;
+        let streaming = run.streams_tally().pending;
+        run.usage.add(&(run.pending() - streaming).estimate());
+        if run.is_waiting() {
+            run.quiet_since = run.elapsed;
+        }
+        stored::monitor::save(&saved)
+    }
+
+    /// Everything in the monitor, for [`Monitor::revive`]. Take its news first.
+    pub fn park(self) -> Json {
+        let saved = self.save();
+        json::write(&Parked { saved, live: self.state.run.live, session: self.session })
+    }
+
+    /// The very monitor that was parked. Unlike resuming, this judges nothing, and the time since counts.
+    pub fn revive(parked: &Json) -> Result<Self> {
+        let Parked { saved: Snapshot { policy, mut state, leaves }, live, session } = json::read(parked)?;
+        let mut monitor = Self::new(Condition::from_json(&policy)?, session)?;
+        monitor.tree.wrapping_up = monitor.session.wrap_up.is_some();
+        state.run.live = live;
+        monitor.load(state, leaves)?;
+        Ok(monitor)
+    }
+
+    fn save(&self) -> Snapshot {
+        let leaves = self.tree.slots.iter().map(|slot| SavedLeaf {
+            cause: slot.cause.clone(),
+            is_fault: slot.is_fault,
+            is_warned: slot.is_warned,
+            state: slot.leaf.save(),
+        });
+        Snapshot { policy: self.policy.to_json(), state: self.state.clone(), leaves: leaves.collect() }
+    }
+
+    pub(super) fn restore(&mut self, snapshot: &Json, how: Resume) -> Result<()> {
+        let Snapshot { policy, mut state, mut leaves } = open(snapshot)?;
         let mut relimited = Vec::new();
-        compare(&monitor.policy, &policy, &mut relimited).map_err(|error| error.at("policy"))?;
+        compare(&self.policy, &policy, &mut relimited).map_err(|error| error.at("policy"))?;
         let has_new_limits = relimited.contains(&true);
 
-        for ((saved, slot), relimited) in leaves.iter_mut().zip(&monitor.tree.slots).zip(relimited) {
+        for ((saved, slot), relimited) in leaves.iter_mut().zip(&self.tree.slots).zip(relimited) {
+            saved.is_warned &= !relimited;
             if relimited || how == Resume::Rearm {
                 (saved.cause, saved.is_fault) = (None, false);
             }
@@ -59,35 +101,21 @@ impl Condition {
                 saved.state = slot.leaf.save();
             }
         }
-        let mut state = State { mid_step: false, wrapping_up_for: None, uplink: Uplink::default(), ..state };
-        if take(&mut state.run.busy_children) > 0 {
-            state.run.quiet_since = state.run.elapsed;
+        if how == Resume::Rearm {
+            (state.has_responded, state.rejections, state.feedback, state.bad_ending) = (false, 0, None, None);
         }
-        monitor.clock = Clock::new(now, state.run.elapsed);
-        monitor.load(state, leaves)?;
-        monitor.reconsider(how, has_new_limits);
-        Ok(monitor)
-    }
-}
+        state.run.live.will_wrap_up = self.session.settings.will_wrap_up;
+        self.load(state, leaves)?;
 
-impl Monitor {
-    /// Versioned JSON of all state, a response in progress included. Its size does not grow with the run.
-    pub fn snapshot(&self) -> Json {
-        let slots = self.tree.slots.iter();
-        let leaves =
-            slots.map(|slot| SavedLeaf { cause: slot.cause.clone(), is_fault: slot.is_fault, state: slot.leaf.save() });
-        let snapshot = Snapshot { policy: self.policy.to_json(), state: self.state.clone(), leaves: leaves.collect() };
-        stored::save(VERSION, &snapshot)
-    }
-
-    /// The very monitor that `snapshot` was taken from, whose [`Monitor::last_tick`] was `then`, for a host that only moved it out of memory.
-    /// Unlike [`Condition::resume`] this judges nothing, and the time since counts.
-    pub fn revive(snapshot: &Json, then: f64) -> Result<Self> {
-        let Snapshot { policy, state, leaves } = open(snapshot)?;
-        let mut monitor = Self::new(Condition::from_json(&policy)?, then)?;
-        monitor.clock = Clock::new(then, state.run.elapsed);
-        monitor.load(state, leaves)?;
-        Ok(monitor)
+        // Version 1 kept no rates.
+        let mut streams = std::mem::take(&mut self.state.run.streams);
+        for stream in streams.iter_mut().filter(|stream| stream.rate <= 0.0) {
+            stream.rate = self.rate_of(stream.model.clone());
+        }
+        self.state.run.streams = streams;
+        self.state.run.live.own = self.state.run.streams_tally();
+        self.reconsider(how, has_new_limits);
+        Ok(())
     }
 
     fn load(&mut self, state: State, leaves: Vec<SavedLeaf>) -> Result<()> {
@@ -98,9 +126,9 @@ impl Monitor {
         for (index, (slot, saved)) in self.tree.slots.iter_mut().zip(leaves).enumerate() {
             slot.leaf.load(&saved.state).map_err(|error| corrupt(error.at("state").at_index(index)))?;
             slot.is_fault = saved.is_fault && saved.cause.is_some();
+            slot.is_warned = saved.is_warned;
             slot.cause = saved.cause;
         }
-        self.tree.wrapping_up = state.wrapping_up_for.is_some();
         self.tree.refresh();
         self.state = state;
         Ok(())
@@ -108,15 +136,20 @@ impl Monitor {
 
     /// Decides whether a resumed run is still stopped.
     fn reconsider(&mut self, how: Resume, has_new_limits: bool) {
-        let stop = self.state.stop.as_ref();
-        let is_from = |origin| stop.is_some_and(|stop| stop.causes.iter().any(|cause| cause.condition == origin));
-        match stop {
-            _ if how == Resume::Rearm => {}
-            None => return self.judge(Occasion::Start),
-            Some(stop) if stop.outcome.is_suspension() => self.lift_suspension(),
-            Some(_) if is_from(Origin::Parent) => {}
-            Some(_) if is_from(Origin::End) || !has_new_limits => return,
-            Some(_) => {
+        let Some(stop) = &self.state.stop else {
+            if how == Resume::Rearm {
+                self.drop_work_in_progress(false);
+            }
+            return self.judge(Occasion::Start);
+        };
+        let is_from = |origin| stop.causes.iter().any(|cause| cause.condition == origin);
+        let is_handoff = stop.outcome == Outcome::Handoff;
+        match () {
+            () if how == Resume::Rearm => {}
+            () if stop.outcome.is_suspension() || stop.causes.iter().all(is_silence) => self.lift_suspension(),
+            () if is_from(Origin::Parent) || is_from(Origin::Budget) => {}
+            () if is_from(Origin::End) || is_from(Origin::Verify) || !has_new_limits => return,
+            () => {
                 self.state.stop = None;
                 self.judge(Occasion::Start);
                 if self.state.stop.is_some() {
@@ -124,22 +157,28 @@ impl Monitor {
                 }
             }
         }
-        (self.state.stop, self.state.interrupted) = (None, false);
-        // Whatever was in progress when the run stopped will not go on, though its estimated tokens stay counted.
-        self.state.streams.clear();
-        self.state.owed_results = self.awaits_results();
-        self.state.run.open_calls.clear();
-        self.state.run.quiet_since = self.state.run.elapsed;
-        self.state.pauses = 0;
-        self.state.cancelling = None;
+        self.drop_work_in_progress(is_handoff);
         self.judge(Occasion::Start);
+    }
+
+    /// Whatever was in progress will not go on, though its estimated tokens stay counted. Tool calls that were handed
+    /// to someone else are the exception: they may still run, even at the last step that a limit allows.
+    fn drop_work_in_progress(&mut self, keeps_tool_calls: bool) {
+        self.state.owed_results = self.awaits_results();
+        let state = &mut self.state;
+        (state.stop, state.interrupted, state.pauses, state.cancelling) = (None, false, 0, None);
+        state.run.close_streams();
+        state.run.quiet_since = state.run.elapsed;
+        if !keeps_tool_calls {
+            state.run.open_tool_calls.clear();
+        }
     }
 
     /// Forgets the firing of the leaves that broke the run off.
     fn lift_suspension(&mut self) {
         for index in self.tree.culprits() {
             if let Some(slot) = self.tree.slots.get_mut(index) {
-                slot.cause.take_if(|cause| cause.outcome.is_suspension());
+                slot.cause.take_if(|cause| cause.outcome.is_suspension() || is_silence(cause));
                 slot.is_fault = false;
             }
         }
@@ -147,12 +186,17 @@ impl Monitor {
     }
 }
 
+/// A request that hung says nothing about the next one.
+fn is_silence(cause: &Cause) -> bool {
+    cause.condition == Origin::Condition(ConditionType::Idle)
+}
+
 fn open(json: &Json) -> Result<Snapshot> {
-    let snapshot: Snapshot = stored::open(VERSION, json)?;
+    let snapshot: Snapshot = stored::monitor::open(json)?;
     let State { run, stop, .. } = &snapshot.state;
     let (path, cause) = if !(0.0..=run.elapsed).contains(&run.quiet_since) {
         ("state.run.elapsed", "contradicts the run's other times")
-    } else if run.usage.cost.is_some_and(|cost| cost < 0.0) {
+    } else if [run.usage.cost, run.pace.cost].into_iter().flatten().any(|cost| cost < 0.0) {
         ("state.run.usage.cost", "must not be negative")
     } else if stop.as_ref().is_some_and(|stop| stop.causes.is_empty()) {
         ("state.stop.causes", "must not be empty")
@@ -165,7 +209,7 @@ fn open(json: &Json) -> Result<Snapshot> {
 /// Refuses a saved policy that differs from `ours` in more than limits. Notes for each leaf whether its limits differ.
 fn compare(ours: &Condition, saved: &Json, relimited: &mut Vec<bool>) -> Result<()> {
     let differs = |key: &str| {
-        let cause = "differs, so the snapshot belongs to another policy; only numeric limits may change";
+        let cause = "differs, so the snapshot belongs to another policy; only numeric limits and prices may change";
         Err(Error::new(ErrorCode::SnapshotMismatch, cause).at(key))
     };
     if saved.get("type") != Some(&crate::json::write(&ours.kind())) {
@@ -185,6 +229,7 @@ fn compare(ours: &Condition, saved: &Json, relimited: &mut Vec<bool>) -> Result<
     for key in ours.keys().chain(saved.keys()) {
         match ours.get(key).zip(saved.get(key)) {
             Some((ours, saved)) if ours.is_same(saved) => {}
+            _ if key == "prices" => {}
             None if NEW_DEFAULTS.contains(&key) => {}
             _ if LIMITS.contains(&key) => has_new_limit = true,
             _ => return differs(key),

@@ -24,7 +24,7 @@ pub struct Status {
     /// Its limit, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<f64>,
-    /// The figure that is held against the limit, as it is now or was when it fired.
+    /// The figure that is held against the limit, as it was when it fired. Tokens and cost are as they are now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<f64>,
     /// What the limit counts, in the plural.
@@ -71,12 +71,13 @@ impl Monitor {
         match *slot.leaf.gauges(&self.state.run) {
             [] => status,
             [gauge] => {
-                let when_fired = slot.cause.as_ref().and_then(|cause| cause.observed);
+                // Spending goes on counting after the stop, and `usage` must show the same figure.
+                let when_fired = slot.cause.as_ref().and_then(|cause| cause.observed).filter(|_| !slot.is_billed);
                 status.measured(Gauge { observed: when_fired.unwrap_or(gauge.observed), ..gauge })
             }
             ref gauges => {
                 let part = |gauge: &Gauge| {
-                    let fired = status.fired && gauge.is_spent();
+                    let fired = slot.cause.as_ref().is_some_and(|cause| gauge.is_spent() || cause.limit == Some(gauge.limit));
                     Status::new(slot.kind, format!("At most {}", gauge.amount()), fired).measured(*gauge)
                 };
                 Status { children: Some(gauges.iter().map(part).collect()), ..status }

@@ -1,96 +1,77 @@
-//! Responses in progress.
+//! Deltas: the pieces of responses in progress.
+//!
+//! They are checked a character at a time, so the verdict does not depend on how a response was cut into pieces.
 
-use serde::{Deserialize, Serialize};
+use std::mem::take;
 
+use super::billing::Author;
 use super::tree::Evidence;
-use super::{Monitor, Occasion};
-use crate::condition::Needs;
-use crate::model::usage::add;
-use crate::text::{Estimate, Hash, Repetition, chars};
-use crate::{Delta, DeltaKind, Message, MessageKind, Stop};
+use super::{ChargeKind, Monitor, Occasion};
+use crate::ledger::{Spend, Stream, Tally};
+use crate::text::{Hash, chars};
+use crate::{Delta, Message, MessageKind, Stop, Usage};
 
-/// The most responses that are followed at once. One more pushes out the oldest, whose estimate then stays counted.
+/// The most responses that are followed with no call. One more pushes out the oldest, whose estimate stays counted.
 const MAX_STREAMS: usize = 32;
 
-/// What is kept of one source's response until its message arrives.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Stream {
-    source: Hash,
-    model: Option<String>,
-    estimate: Estimate,
-    tail: String,
-    text: Option<Box<Repetition>>,
-    reasoning: Option<Box<Repetition>>,
-    arguments: Option<Box<Repetition>>,
-    /// The rounds of repetition that the latest character completed.
-    #[serde(skip)]
-    rounds: Option<u32>,
-}
-
-impl Stream {
-    /// The latest visible text: at least as much as any leaf needs.
-    pub fn tail(&self) -> &str {
-        &self.tail
-    }
-
-    /// The scan and its count, if the latest character completed a round of repetition.
-    pub fn repetition(&self, kind: DeltaKind) -> Option<(&Repetition, u32)> {
-        let scan = match kind {
-            DeltaKind::Text => &self.text,
-            DeltaKind::Reasoning => &self.reasoning,
-            DeltaKind::ToolCall => &self.arguments,
-        };
-        scan.as_deref().zip(self.rounds)
-    }
-
-    /// Whether the latest character gave a leaf anything to look at.
-    pub fn has_news(&self) -> bool {
-        !self.tail.is_empty() || self.rounds.is_some()
-    }
-
-    /// Takes one character, and answers with the tokens that it adds.
-    fn push(&mut self, c: char, kind: DeltaKind, needs: Needs) -> u64 {
-        if kind == DeltaKind::Text && needs.tail > 0 {
-            if self.tail.len() >= 2 * needs.tail {
-                let excess = self.tail.len() - needs.tail;
-                let start =
-                    self.tail.char_indices().map(|(start, _)| start).take_while(|start| *start <= excess).last();
-                self.tail = self.tail.get(start.unwrap_or(0)..).unwrap_or_default().into();
-            }
-            self.tail.push(c);
-        }
-        self.rounds = match kind {
-            DeltaKind::Text if needs.repetition => self.text.get_or_insert_default().push(c),
-            DeltaKind::Reasoning if needs.repetition => self.reasoning.get_or_insert_default().push(c),
-            DeltaKind::ToolCall if needs.repetition => self.arguments.get_or_insert_default().push_json(c),
-            _ => None,
-        };
-        let before = self.estimate.tokens();
-        self.estimate.push(c);
-        self.estimate.tokens().saturating_sub(before)
-    }
-}
-
 impl Monitor {
-    /// Takes a piece of the response in progress. Its estimated tokens count until the message's own usage replaces
-    /// them, which undoes no stop.
-    ///
-    /// It is judged a character at a time, so the verdict does not depend on how the response was cut into pieces.
+    /// Takes a piece of a response that has no call. Its estimated tokens count until a message from the same source
+    /// brings the real usage, which undoes no stop.
     pub fn delta(&mut self, delta: &Delta<'_>, now: f64) -> Option<&Stop> {
         self.advance(now);
-        if delta.text.is_empty() {
-            return self.stop();
+        if !delta.text.is_empty() {
+            let place = self.open_stream(Hash::of(delta.source));
+            let mut streams = take(&mut self.state.run.streams);
+            streams.get_mut(place).into_iter().for_each(|stream| self.scan(stream, delta, 0));
+            self.state.run.streams = streams;
         }
+        self.publish();
+        self.stop()
+    }
+
+    /// Takes a piece of a call's response. From the first one on, the call's input counts too.
+    pub fn call_delta(&mut self, id: u64, delta: &Delta<'_>, now: f64) -> Option<&Stop> {
+        self.advance(now);
+        let is_open = self.call(id).is_some_and(|call| call.cut_for.is_none());
+        if let Some(place) = self.place_of(id).filter(|_| is_open && !delta.text.is_empty()) {
+            let mut calls = take(&mut self.state.run.live.calls);
+            let mut has_outgrown = false;
+            if let Some(call) = calls.get_mut(place) {
+                let before = call.tally();
+                call.has_begun = true;
+                self.state.run.recount(before, call.tally());
+                // The scan counts each token as it comes, for the limits to see. The call's own figure then replaces that.
+                let (others, before) = (self.state.run.live.own, call.tally());
+                self.scan(&mut call.stream, delta, call.known.output_tokens);
+                self.state.run.live.own = others.replace(before, call.tally());
+                has_outgrown = call.has_outgrown_hold();
+                if has_outgrown && !call.is_extending && !self.session.accounts.is_empty() {
+                    (call.is_extending, self.news.outgrown) = (true, Some(id));
+                }
+            }
+            self.state.run.live.calls = calls;
+            if has_outgrown {
+                self.follow(false);
+                self.cut_if_overdrawn(id);
+            }
+        }
+        self.publish();
+        self.stop()
+    }
+
+    /// The first `reported` tokens of the stream have been counted already.
+    fn scan(&mut self, stream: &mut Stream, delta: &Delta<'_>, reported: u64) {
         self.state.run.quiet_since = self.state.run.elapsed;
-        self.state.uplink.note_progress();
-        let index = self.stream_of(delta.source);
-        let evidence = Evidence { source: Some(delta.source), message_index: None };
+        (self.has_progressed, self.has_streamed) = (true, true);
+        let evidence = Evidence { source: Some(delta.source), ..Evidence::default() };
+        let mut counted = stream.tokens().max(reported);
         for c in chars(delta.text) {
-            let Some(stream) = self.state.streams.get_mut(index) else { break };
-            let tokens = stream.push(c, delta.kind, self.tree.needs());
-            self.state.run.streamed_tokens = add(self.state.run.streamed_tokens, tokens);
-            if let (Some(model), 1..) = (&stream.model, tokens) {
-                self.state.run.streamed_by_model.add(model, tokens as i64);
+            stream.push(c, delta.kind, self.tree.needs());
+            let tokens = stream.tokens().saturating_sub(counted);
+            if tokens > 0 {
+                counted += tokens;
+                let pending = &mut self.state.run.live.own.pending;
+                *pending = *pending + Spend::output(tokens as f64, stream.rate);
             }
             if self.state.stop.is_none() {
                 self.tree.watch(stream, delta, evidence);
@@ -100,48 +81,54 @@ impl Monitor {
                 self.conclude(Occasion::Delta);
             }
         }
-        self.stop()
     }
 
-    /// Ends the stream of `source` and takes back its estimate, for a response whose usage comes under another name.
-    pub fn withdraw_stream(&mut self, source: &str) {
-        let Some(Stream { estimate, model, .. }) = self.end_stream(source) else { return };
-        let run = &mut self.state.run;
-        run.streamed_tokens = run.streamed_tokens.saturating_sub(estimate.tokens());
-        if let Some(model) = model {
-            run.streamed_by_model.add(&model, -(estimate.tokens() as i64));
+    pub(super) fn stream_from(&self, source: Hash) -> Option<&Stream> {
+        self.state.run.streams.iter().find(|stream| stream.source == source)
+    }
+
+    /// The place of a source's stream, which is started if need be.
+    fn open_stream(&mut self, source: Hash) -> usize {
+        if let Some(place) = self.state.run.streams.iter().position(|stream| stream.source == source) {
+            return place;
         }
+        if let Some(oldest) = self.state.run.streams.first().filter(|_| self.state.run.streams.len() >= MAX_STREAMS) {
+            self.end_stream(oldest.source, false);
+        }
+        let model = self.model_of(source);
+        let stream = Stream::new(source, model.clone(), self.rate_of(model));
+        self.state.run.streams.push(stream);
+        self.state.run.streams.len() - 1
     }
 
-    fn stream_of(&mut self, source: &str) -> usize {
-        let source = Hash::of(source);
-        self.state.streams.iter().position(|stream| stream.source == source).unwrap_or_else(|| {
-            let model = self.model_of(source);
-            let streams = &mut self.state.streams;
-            if streams.len() >= MAX_STREAMS {
-                streams.remove(0);
-            }
-            streams.push(Stream { source, model, ..Stream::default() });
-            streams.len() - 1
-        })
+    /// What a token of a model's output costs.
+    pub(super) fn rate_of(&self, model: Option<String>) -> f64 {
+        self.quote(&Usage { model, ..Usage::default() }).unwrap_or_default().rate
     }
 
     /// Ends the streams that these messages are the outcome of. Usage takes the place of a stream's estimate.
-    pub(super) fn end_streams(&mut self, messages: &[Message<'_>]) {
-        // Usage first, since a response may come as several messages of which only the last has it.
-        for message in messages.iter().filter(|message| message.usage.is_some()) {
-            self.withdraw_stream(message.source);
+    pub(super) fn end_streams(&mut self, author: Author<'_>, messages: &[Message<'_>], is_estimated: bool) {
+        if self.state.run.streams.is_empty() {
+            return;
         }
-        for message in messages {
-            if !matches!(message.kind, MessageKind::Reasoning | MessageKind::Event) {
-                self.end_stream(message.source);
-            }
+        // Usage first, since a response may come as several messages of which only the last has it.
+        let is_paid = |message: &&Message<'_>| message.usage.is_some() || is_estimated && message.is_step();
+        let is_whole = |message: &&Message<'_>| !matches!(message.kind, MessageKind::Reasoning | MessageKind::Event);
+        let paid = messages.iter().filter(is_paid).map(|message| (message, true));
+        for (message, is_paid) in paid.chain(messages.iter().filter(is_whole).map(|message| (message, false))) {
+            self.end_stream(Hash::of(message.source), is_paid);
+            author.source.into_iter().for_each(|source| self.end_stream(Hash::of(source), is_paid));
         }
     }
 
-    fn end_stream(&mut self, source: &str) -> Option<Stream> {
-        let streams = &mut self.state.streams;
-        let source = (!streams.is_empty()).then(|| Hash::of(source))?;
-        streams.iter().position(|stream| stream.source == source).map(|index| streams.remove(index))
+    /// Unless its tokens have been paid for in another way, their estimate is charged.
+    fn end_stream(&mut self, source: Hash, is_paid: bool) {
+        let run = &mut self.state.run;
+        let Some(place) = run.streams.iter().position(|stream| stream.source == source) else { return };
+        let stream = run.streams.remove(place);
+        run.recount(stream.tally(), Tally::default());
+        if !is_paid && !stream.is_relayed {
+            self.book(&stream.tally().pending.estimate(), None, None, ChargeKind::Message, None);
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! A policy in a run: its leaves, which of them have fired, and what `or` and `and` make of that.
 
-use super::{Ledger, Stream};
-use crate::condition::{Finding, Leaf, Needs, Shape};
+use crate::condition::{Finding, Leaf, Shape};
+use crate::ledger::{Ledger, Needs, Standing, Stream};
+use crate::model::ending::Ending;
 use crate::{Cause, Condition, ConditionType, Delta, Origin, Outcome};
 
 /// The most characters of a source's name that a cause keeps, so that a snapshot stays bounded.
@@ -13,11 +14,14 @@ pub(super) struct Tree {
     pub slots: Vec<Slot>,
     /// The places in `slots` of the leaves that the host tests.
     pub hosted: Vec<usize>,
+    pub has_cost_limit: bool,
     needs: Needs,
     /// Whether some leaf has fired since [`Tree::settle`] last looked.
     changed: bool,
     /// Whether the policy as a whole has fired, as of [`Tree::settle`].
     fired: bool,
+    /// Which leaves are live has been worked out since the host was last told.
+    pub is_refreshed: bool,
     /// The answer in progress was asked for by a wrap-up, so nothing in it may pass for the work being finished.
     pub wrapping_up: bool,
 }
@@ -37,6 +41,14 @@ pub(super) struct Slot {
     pub is_fault: bool,
     /// Neither it nor its part of an `and` has fired.
     pub is_live: bool,
+    /// The whole policy would fire if it did, or has because it did.
+    pub is_decisive: bool,
+    /// It limits something that runs out.
+    pub is_limit: bool,
+    /// It limits tokens or money.
+    pub is_billed: bool,
+    /// The host has been told that it is nearly spent.
+    pub is_warned: bool,
     watches: bool,
 }
 
@@ -45,11 +57,23 @@ pub(super) struct Slot {
 pub(super) struct Evidence<'a> {
     pub source: Option<&'a str>,
     pub message_index: Option<u64>,
+    /// The provider's word for how the message ended, if it is a response that was not finished.
+    pub bad_ending: Option<&'a str>,
 }
 
 impl Slot {
     pub fn cause_of(&self, finding: Finding) -> Cause {
         finding.into_cause(Origin::Condition(self.kind), self.leaf.name())
+    }
+
+    /// Its limits, and how much of each is taken.
+    pub fn standings(&self, run: &Ledger) -> Vec<Standing> {
+        let gauges = if self.is_limit { self.leaf.gauges(run) } else { Vec::new() };
+        gauges.into_iter().filter_map(|gauge| gauge.standing(run)).collect()
+    }
+
+    pub fn has_fired_in_stream(&self) -> bool {
+        self.watches && self.cause.as_ref().is_some_and(|cause| cause.message_index.is_none())
     }
 }
 
@@ -64,7 +88,19 @@ impl Node {
             Shape::Leaf(rule) => {
                 let leaf = rule.arm();
                 let watches = leaf.needs() != Needs::default();
-                slots.push(Slot { kind, leaf, cause: None, is_fault: false, is_live: true, watches });
+                let resource = leaf.gauges(&Ledger::default()).first().and_then(|gauge| gauge.resource);
+                slots.push(Slot {
+                    kind,
+                    leaf,
+                    cause: None,
+                    is_fault: false,
+                    is_live: true,
+                    is_decisive: false,
+                    is_limit: resource.is_some(),
+                    is_billed: resource.is_some_and(|resource| resource.is_billed()),
+                    is_warned: false,
+                    watches,
+                });
                 Self::Leaf(slots.len() - 1)
             }
         }
@@ -124,7 +160,12 @@ impl Tree {
         });
         let is_hosted = |slot: &Slot| matches!(slot.kind, ConditionType::Functional | ConditionType::External);
         let hosted = (0..slots.len()).filter(|index| slots.get(*index).is_some_and(is_hosted)).collect();
-        Self { root, slots, hosted, needs, changed: false, fired: false, wrapping_up: false }
+        let has_cost_limit = slots.iter().any(|slot| slot.leaf.prices().is_some());
+        let (changed, fired, is_refreshed, wrapping_up) = (false, false, false, false);
+        let mut tree = Self { root, slots, hosted, has_cost_limit, needs, changed, fired, is_refreshed, wrapping_up };
+        tree.refresh();
+        tree.is_refreshed = false;
+        tree
     }
 
     pub fn needs(&self) -> Needs {
@@ -135,12 +176,9 @@ impl Tree {
         self.slots.get(index).is_some_and(|slot| slot.cause.is_some() && !slot.is_fault)
     }
 
-    /// For each leaf, whether the whole policy would fire if it did.
-    pub fn decisive(&self) -> Vec<bool> {
-        let mut decisive = vec![false; self.slots.len()];
-        let met = |index| self.has_fired(index);
-        self.root.decisive(&met, &mut |index| decisive.get_mut(index).into_iter().for_each(|leaf| *leaf = true));
-        decisive
+    /// Whether a leaf of this kind has fired, and the whole policy with it.
+    pub fn is_stopped_by(&self, kind: ConditionType) -> bool {
+        self.slots.iter().any(|slot| slot.kind == kind && slot.is_decisive && slot.cause.is_some())
     }
 
     /// Puts a question to every live leaf, and fires those that answer with a finding.
@@ -173,11 +211,21 @@ impl Tree {
         slot.is_live = false;
         let earlier = finding.earlier.take();
         let (source, ago) = earlier.as_ref().map_or((evidence.source, 0), |(source, ago)| (Some(source), *ago));
-        slot.cause = Some(Cause {
+        let mut cause = Cause {
             source: source.map(|source| source.chars().take(MAX_SOURCE).collect()),
             message_index: evidence.message_index.map(|index| index.saturating_sub(ago)),
             ..slot.cause_of(finding)
-        });
+        };
+        // The work is not done if the response that would have completed it was cut, refused or broken off.
+        let word = evidence.bad_ending.unwrap_or_default();
+        if let Some(ending) = Ending::named(word).filter(|_| cause.outcome == Outcome::Completed) {
+            if ending == Ending::Paused {
+                slot.is_live = true;
+                return;
+            }
+            (cause.outcome, cause.reason) = ending.verdict(word);
+        }
+        slot.cause = Some(cause);
         self.changed = true;
     }
 
@@ -193,13 +241,16 @@ impl Tree {
     /// Works out afresh which leaves are live and whether the policy has fired.
     pub fn refresh(&mut self) {
         let mut live = vec![false; self.slots.len()];
+        let mut decisive = live.clone();
         let met = |index| self.has_fired(index);
+        self.root.decisive(&met, &mut |index| decisive.get_mut(index).into_iter().for_each(|leaf| *leaf = true));
         self.root.live(&met, &mut |index| live.get_mut(index).into_iter().for_each(|live| *live = true));
         self.fired = self.root.holds(&met) || self.slots.iter().any(|slot| slot.is_fault);
-        for (slot, live) in self.slots.iter_mut().zip(live) {
+        for ((slot, live), decisive) in self.slots.iter_mut().zip(live).zip(decisive) {
             slot.is_live = live && slot.cause.is_none();
+            slot.is_decisive = decisive || self.fired && slot.is_decisive;
         }
-        self.changed = false;
+        (self.changed, self.is_refreshed) = (false, true);
     }
 
     /// The leaves that make the policy fire, in its order.

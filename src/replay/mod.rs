@@ -13,7 +13,7 @@ pub use tune::{Tuned, tune};
 
 /// How a recorded run really ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TestResult {
     /// A good run, which a policy should spare.
     Success,
     /// A failed run, which a policy should cut short.
@@ -26,7 +26,7 @@ pub enum Verdict {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trace {
     /// How it ended.
-    pub verdict: Verdict,
+    pub verdict: TestResult,
     /// The running total of tokens after each step.
     pub totals: Vec<u64>,
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Trace, Verdict};
+use super::{Trace, TestResult};
 use crate::model::usage::add;
 
 /// What a policy did to some runs.
@@ -38,9 +38,9 @@ impl Score {
     /// Counts a run that the policy stopped after so many steps, or never. Returns the tokens saved, if it was cut.
     pub fn add(&mut self, trace: &Trace, stopped_after: Option<usize>) -> Option<u64> {
         let share = match trace.verdict {
-            Verdict::Success => &mut self.good,
-            Verdict::Failure => &mut self.failed,
-            Verdict::Unknown => &mut self.unknown,
+            TestResult::Success => &mut self.good,
+            TestResult::Failure => &mut self.failed,
+            TestResult::Unknown => &mut self.unknown,
         };
         share.runs += 1;
         share.steps += trace.steps() as u64;
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_run_is_cut_only_if_another_step_would_have_followed() {
-        let trace = Trace { verdict: Verdict::Failure, totals: vec![10, 30, 60] };
+        let trace = Trace { verdict: TestResult::Failure, totals: vec![10, 30, 60] };
         let rows = [(None, 0, 0, 0), (Some(3), 0, 0, 0), (Some(2), 1, 1, 30), (Some(0), 1, 3, 60)];
         for (stopped_after, cut, steps_saved, tokens_saved) in rows {
             let mut score = Score::default();

@@ -6,7 +6,7 @@
 
 use serde::Serialize;
 
-use super::{LOOP_REPEATS, Limits, Sample, Score, TOOL_ERRORS, Verdict};
+use super::{LOOP_REPEATS, Limits, Sample, Score, TOOL_ERRORS, TestResult};
 use crate::model::usage::add;
 use crate::text::Hash;
 use crate::{Error, Result};
@@ -43,7 +43,7 @@ pub fn tune(samples: &[Sample], max_false_stops: f64) -> Result<Tuned> {
         runs.sort_by_cached_key(|sample| sample.trace.totals.iter().copied().fold(Hash::default(), Hash::number));
         runs
     };
-    let (good, failed) = (with(Verdict::Success), with(Verdict::Failure));
+    let (good, failed) = (with(TestResult::Success), with(TestResult::Failure));
     if good.is_empty() {
         return Err(Error::invalid("no run has the outcome \"success\", so nothing shows what a good run needs"));
     }

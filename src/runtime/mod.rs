@@ -5,7 +5,7 @@
 //! between agent types; the instances of a type, one for each key, belong to the host.
 //!
 //! ```
-//! use haltwise::runtime::{Runtime, Step, Verdict};
+//! use haltwise::runtime::{Runtime, Step, TestResult};
 //!
 //! let mut runtime = Runtime::new(1);
 //! let writer = runtime.register("writer")?;
@@ -13,7 +13,7 @@
 //! runtime.publish("hello", "drafts", None)?;
 //!
 //! assert_eq!(runtime.step(), Some(Step::Intervene { message: "hello", handler: 0 }));
-//! runtime.resume(Verdict::Pass);
+//! runtime.resume(TestResult::Pass);
 //! assert_eq!(runtime.step(), Some(Step::Checkpoint));
 //! assert_eq!(runtime.step(), Some(Step::Broadcast { message: "hello", to: vec![writer] }));
 //! runtime.finish();
@@ -72,7 +72,7 @@ pub enum Step<M> {
 
 /// What an intervention handler made of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TestResult {
     /// It goes on to the next handler, replaced or not.
     Pass,
     /// It goes no further.
@@ -198,16 +198,16 @@ impl<M: Clone> Runtime<M> {
     }
 
     /// Reports the end of a [`Step::Intervene`].
-    pub fn resume(&mut self, verdict: Verdict) {
+    pub fn resume(&mut self, verdict: TestResult) {
         if !mem::take(&mut self.held) {
             return;
         }
         match verdict {
-            Verdict::Pass => {
+            TestResult::Pass => {
                 self.passed += 1;
                 self.checkpoint_due |= self.passed == self.interventions;
             }
-            Verdict::Drop => drop(self.take_head()),
+            TestResult::Drop => drop(self.take_head()),
         }
     }
 

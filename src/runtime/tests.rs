@@ -59,13 +59,13 @@ fn interventions_chain_and_hold_the_queue() {
     runtime.send(1, "a").unwrap();
     runtime.send(2, "a").unwrap();
     assert_eq!(steps(&mut runtime), [Intervene { message: 1, handler: 0 }]);
-    runtime.resume(Verdict::Drop);
+    runtime.resume(TestResult::Drop);
     assert_eq!(steps(&mut runtime), [Checkpoint, Intervene { message: 2, handler: 0 }]);
-    runtime.resume(Verdict::Pass);
+    runtime.resume(TestResult::Pass);
     assert_eq!(steps(&mut runtime), [Intervene { message: 2, handler: 1 }]);
-    runtime.resume(Verdict::Pass);
+    runtime.resume(TestResult::Pass);
     // Nothing is held now, so this verdict is about nothing.
-    runtime.resume(Verdict::Drop);
+    runtime.resume(TestResult::Drop);
     assert_eq!(steps(&mut runtime), [Checkpoint, Request { message: 2, to: 0 }, Checkpoint]);
 }
 
@@ -130,11 +130,11 @@ fn every_message_is_delivered_dropped_or_reported_once_and_in_order() {
                 }
                 1 => {
                     accounted.extend(held.take());
-                    runtime.resume(Verdict::Drop);
+                    runtime.resume(TestResult::Drop);
                 }
                 2 | 3 => {
                     held = None;
-                    runtime.resume(Verdict::Pass);
+                    runtime.resume(TestResult::Pass);
                 }
                 _ => match runtime.step() {
                     Some(Intervene { message, .. }) => assert_eq!(held.replace(message), None, "seed {seed}"),

@@ -1,5 +1,7 @@
 //! The envelope of everything that users store.
 
+pub(crate) mod monitor;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -11,6 +11,5 @@ pub mod policy;
 pub mod runtime;
 mod snapshot_bytes;
 pub mod text;
-pub mod timer;
 pub mod turns;
 pub mod value;

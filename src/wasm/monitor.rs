@@ -5,7 +5,7 @@ use wasm_bindgen::prelude::*;
 
 use super::value::{from_js, json_to_js, to_js, to_json};
 use super::{frame, snapshot_bytes};
-use crate::{Advice, Condition, Monitor, Outcome, Result, Resume, Verdict};
+use crate::{Advice, Condition, Monitor, Outcome, Result, Resume, TestResult};
 
 #[wasm_bindgen]
 pub struct MonitorHandle(Monitor);
@@ -202,7 +202,7 @@ impl MonitorHandle {
 
     /// A verdict on the messages in the frame, other than "go on".
     pub fn hear(&mut self, number: usize, is_broken: bool, reason: Option<String>, now: f64) -> Result<()> {
-        let verdict = if is_broken { Verdict::Broken(reason.unwrap_or_default()) } else { Verdict::Met(reason) };
+        let verdict = if is_broken { TestResult::Broken(reason.unwrap_or_default()) } else { TestResult::Met(reason) };
         frame::with_messages(|messages| self.0.hear(number, &verdict, messages, now))
     }
 

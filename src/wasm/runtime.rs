@@ -3,7 +3,7 @@
 use wasm_bindgen::prelude::*;
 
 use crate::Result;
-use crate::runtime::{AgentType, Runtime, Step, Verdict};
+use crate::runtime::{AgentType, Runtime, Step, TestResult};
 
 type Ticket = u32;
 
@@ -40,7 +40,7 @@ impl Router {
     }
 
     pub fn resume(&mut self, pass: bool) {
-        self.0.resume(if pass { Verdict::Pass } else { Verdict::Drop });
+        self.0.resume(if pass { TestResult::Pass } else { TestResult::Drop });
     }
 
     pub fn finish(&mut self) {

@@ -25,7 +25,7 @@ fn every_component_is_read() {
             (
                 "TextMessageTermination",
                 json!({ "source": null }),
-                with(leaf("textMessage"), json!({ "requireAnswer": false })),
+                leaf("textMessage"),
             ),
             ("TimeoutTermination", json!({ "timeout_seconds": 1.5 }), timeout(1.5)),
             ("HandoffTermination", json!({ "target": "user" }), handoff_to("user")),

@@ -1,6 +1,6 @@
 //! The leaves that read messages.
 
-use haltwise::Verdict;
+use haltwise::TestResult;
 use serde_json::json;
 
 use crate::events::*;
@@ -186,12 +186,12 @@ fn the_host_hears_of_its_leaves_by_number() {
 
     let batch = [haltwise::Message::text("a", "x"), haltwise::Message::text("b", "")];
     run.monitor.pass_over(5);
-    run.monitor.hear(0, &Verdict::Met(Some("my reason".into())), &batch, run.now);
-    run.monitor.hear(1, &Verdict::GoOn, &batch, run.now);
+    run.monitor.hear(0, &TestResult::Met(Some("my reason".into())), &batch, run.now);
+    run.monitor.hear(1, &TestResult::GoOn, &batch, run.now);
     assert!(run.monitor.check(&batch, run.now).is_none());
     assert_eq!(listening(&run), [false, true, false]);
 
-    run.monitor.hear(1, &Verdict::Met(None), &batch, run.now);
+    run.monitor.hear(1, &TestResult::Met(None), &batch, run.now);
     let causes = json!([
         { "condition": "textMention", "messageIndex": 5 },
         { "condition": "functional", "name": "mine", "reason": "my reason", "source": "b", "messageIndex": 6 },

@@ -77,13 +77,13 @@ impl Run {
             if !self.monitor.is_listening(number) {
                 continue;
             }
-            let mut verdict = Verdict::GoOn;
+            let mut verdict = TestResult::GoOn;
             if leaf["name"] == "third" {
                 let batches = value(&self.monitor.hosted_state(number))["batches"].as_u64().unwrap_or(0) + 1;
                 self.monitor.set_hosted_state(number, &read(&json!({ "batches": batches }))).unwrap();
-                verdict = if batches >= 3 { Verdict::Met(None) } else { verdict };
+                verdict = if batches >= 3 { TestResult::Met(None) } else { verdict };
             } else if leaf["name"] == "fragile" && batch.iter().any(|message| message.kind == MessageKind::Stop) {
-                verdict = Verdict::Broken("it broke".into());
+                verdict = TestResult::Broken("it broke".into());
             }
             self.monitor.hear(number, &verdict, batch, self.now);
         }

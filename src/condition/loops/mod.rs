@@ -14,9 +14,9 @@ mod step;
 use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
-use super::{Finding, Gauge, Leaf, Outlook, Rule, validate};
+use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::json::Table;
-use crate::monitor::Ledger;
+use crate::ledger::Ledger;
 use crate::text::Hash;
 use crate::{Json, Message, Outcome, Payload, Result, json};
 use history::{History, Stretch};
@@ -141,15 +141,14 @@ impl Leaf for Detector {
     }
 
     /// Warns when the next step could be the last. The reason is worded for the model, which can still change course.
-    fn outlook(&self, _: &Ledger) -> Outlook {
+    fn warning(&self) -> Option<Finding> {
         let (stretch, failing) = (self.history.latest(), self.history.latest_failing());
         let (steps, errors) = (self.rule.gauge(&stretch), self.rule.error_gauge(&failing));
-        let warning = if stretch.returns() >= RETURNS - 1 && steps.left() <= 1.0 {
+        if stretch.returns() >= RETURNS - 1 && steps.left() <= 1.0 {
             Some(warning(steps, "repeating earlier steps", &stretch))
         } else {
             (errors.left() <= 1.0).then(|| warning(errors, "getting the same errors again", &failing))
-        };
-        Outlook { warning, ..Outlook::default() }
+        }
     }
 
     fn save(&self) -> Json {

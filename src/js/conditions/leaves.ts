@@ -45,8 +45,6 @@ export class TextMessageTermination extends TerminationCondition {
     options?: {
       /** Stop only at this source's text. */
       source?: string;
-      /** Go on if the reply was cut short or is only reasoning. Defaults to true. */
-      requireAnswer?: boolean;
     },
     ...extra: []
   ) {

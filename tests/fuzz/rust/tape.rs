@@ -1,6 +1,6 @@
 //! The fuzzer's bytes as choices: edits to a JSON value, and the events of a run.
 
-use haltwise::{Declared, Delta, DeltaKind, Json, Message, MessageKind, Monitor, Outcome, Payload, Usage, Verdict};
+use haltwise::{Declared, Delta, DeltaKind, Json, Message, MessageKind, Monitor, Outcome, Payload, Usage, TestResult};
 use haltwise::{ToolCall, ToolResult};
 
 const MAX_COUNT: u64 = (1 << 53) - 1;
@@ -81,7 +81,7 @@ impl<'a> Tape<'a> {
                 27 => run.cancel_gracefully(None),
                 28 => run.cancel(None, now),
                 29 => _ = run.end(Outcome::Failed, None, now),
-                _ => run.hear(0, &self.pick(&[Verdict::Met(None), Verdict::Broken("why".into())]), &[], now),
+                _ => run.hear(0, &self.pick(&[TestResult::Met(None), TestResult::Broken("why".into())]), &[], now),
             }
         }
         run.tick(now);

@@ -1,0 +1,134 @@
+//! Budgets that are kept in a store. The host does the I/O and passes on what it hears, and the run decides.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ChargeKind, Monitor};
+use crate::condition::Gauge;
+use crate::ledger::{Demand, Resource, Spend, Standing, USUAL_OUTPUT};
+use crate::text::quote;
+use crate::{Cause, Origin, Outcome, Usage};
+
+/// One limit of one account, as the store last gave it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(rename = "AccountLimit", optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Account {
+    /// The name of its budget.
+    pub name: String,
+    /// What it counts.
+    pub resource: Resource,
+    /// The most that may be spent.
+    pub limit: f64,
+    /// What has been.
+    pub spent: f64,
+    /// What other calls have reserved.
+    pub held: f64,
+    /// What its calls have cost on average.
+    pub usual_cost: Option<f64>,
+    /// This run has warned that it is nearly spent.
+    #[serde(default)]
+    #[cfg_attr(feature = "shapes", ts(skip))]
+    pub is_warned: bool,
+}
+
+impl Account {
+    pub(super) fn standing(&self) -> Standing {
+        Standing { resource: self.resource, limit: self.limit, spent: self.spent, held: self.held }
+    }
+
+    /// A cause that names the budget. `what` goes before its limit in the reason.
+    pub(super) fn cause(&self, what: &str) -> Cause {
+        let gauge = Gauge::from(self.standing());
+        let reason = format!("The budget {} {what} its limit of {}", quote(&self.name), gauge.amount());
+        gauge.finding(Outcome::Limit, &reason).into_cause(Origin::Budget, Some(&self.name))
+    }
+}
+
+impl Monitor {
+    /// Takes the latest figures of the run's budgets, always in the same order.
+    pub fn set_accounts(&mut self, mut accounts: Vec<Account>, now: f64) {
+        self.advance(now);
+        accounts.iter_mut().zip(&self.session.accounts).for_each(|(new, old)| new.is_warned = old.is_warned);
+        self.session.accounts = accounts;
+        self.publish();
+    }
+
+    /// For a call that has outgrown its hold: what to reserve in all before asking again, given what is `reserved`.
+    /// If its budgets have no more, the run is interrupted. `is_fresh` says that the store has just given the accounts.
+    pub fn extend_call(&mut self, id: u64, reserved: Spend, is_fresh: bool, now: f64) -> Option<Spend> {
+        self.advance(now);
+        let (demand, output) = self.demand_so_far(id)?;
+        let (room, tightest) = self.room_in_accounts(&demand, is_fresh);
+        let wanted = demand.with_output(room.min(output + USUAL_OUTPUT));
+        let mut request = None;
+        if room < output {
+            self.stop_for_account(tightest, true);
+        } else if reserved.covers(wanted) {
+            self.change_call(id, &mut |call| (call.hold, call.is_extending) = (wanted, false));
+        } else {
+            request = Some(wanted);
+        }
+        self.publish();
+        request
+    }
+
+    /// Interrupts a call that has streamed more than its budgets had left, without waiting for the store.
+    pub(super) fn cut_if_overdrawn(&mut self, id: u64) {
+        let Some((demand, output)) = self.demand_so_far(id) else { return };
+        let (room, tightest) = self.room_in_accounts(&demand, false);
+        if room < output {
+            self.stop_for_account(tightest, true);
+        }
+    }
+
+    /// Stops the run if spending that nothing had reserved has used up a budget.
+    pub(super) fn stop_if_overdrawn(&mut self) {
+        if self.session.has_unreserved && self.session.claim.is_empty() {
+            let spent = self.session.accounts.iter().position(|account| account.standing().is_spent());
+            spent.into_iter().for_each(|index| self.stop_for_account(index, false));
+        }
+    }
+
+    pub(super) fn stop_for_account(&mut self, index: usize, interrupts: bool) {
+        if let Some(cause) = self.session.accounts.get(index).map(|account| account.cause("has too little left of")) {
+            self.halt(vec![cause], interrupts);
+        }
+    }
+
+    /// Keeps the accounts up to date until the store is heard from. A child pays for itself, from the same accounts.
+    pub(super) fn note_in_accounts(&mut self, usage: &Usage, kind: ChargeKind) {
+        use ChargeKind::{Cut, Finished, Message, Step};
+
+        for account in &mut self.session.accounts {
+            self.session.has_unreserved |= matches!(kind, Step | Message | ChargeKind::Usage);
+            account.spent += match account.resource {
+                Resource::Steps => f64::from(u8::from(matches!(kind, Finished | Cut | Step))),
+                resource => Spend::of(usage).in_terms_of(resource),
+            };
+        }
+    }
+
+    pub(super) fn has_account_of(&self, resource: Resource) -> bool {
+        self.session.accounts.iter().any(|account| account.resource == resource)
+    }
+
+    /// What an open call costs with no output, and how much output it has.
+    fn demand_so_far(&self, id: u64) -> Option<(Demand, f64)> {
+        let call = self.call(id).filter(|call| call.cut_for.is_none())?;
+        let cost = call.input_cost.unwrap_or(call.hold.cost);
+        let input = Spend { input: call.known.input_tokens as f64, output: 0.0, cost };
+        Some((Demand { input, rate: call.stream.rate, ..Demand::default() }, call.tally().pending.output))
+    }
+
+    /// The most output that the accounts allow, and the one that allows least.
+    fn room_in_accounts(&self, demand: &Demand, counts_holds: bool) -> (f64, usize) {
+        let mut least = (f64::INFINITY, 0);
+        for (index, account) in self.session.accounts.iter().enumerate() {
+            let room = account.standing().room(demand, if counts_holds { account.held } else { 0.0 });
+            if room < least.0 && account.resource.is_billed() {
+                least = (room, index);
+            }
+        }
+        least
+    }
+}

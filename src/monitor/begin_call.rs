@@ -1,0 +1,295 @@
+//! Admitting a model call against the run's limits, its parents' and its budgets.
+
+use std::mem::replace;
+
+use serde::Serialize;
+
+use super::tree::{Evidence, Slot};
+use super::{Monitor, Occasion, Wait, WrapUpScope};
+use crate::condition::Gauge;
+use crate::ledger::{Call, Decision, Demand, Pace, Quote, Resource, Spend, Standing, Stream, Tally, decide};
+use crate::text::Hash;
+use crate::{Cause, Origin, Outcome, Usage};
+
+/// A run that none of its limits would ever stop is ended after this many calls.
+const ENDLESS_AFTER: u64 = 100;
+/// The least output that is worth paying a call's input for, from a budget.
+const LEAST_FROM_BUDGET: u64 = 256;
+
+/// A model call that the host would like to make.
+#[derive(Clone, Debug, Default)]
+pub struct CallRequest<'a> {
+    /// The name of the agent.
+    pub source: &'a str,
+    /// The model. Defaults to the one that this source used last.
+    pub model: Option<&'a str>,
+    /// The exact size of the input, if the host knows it.
+    pub input_tokens: Option<u64>,
+    /// The host's estimate of the prompt, or 0 if it has none.
+    pub prompt_tokens: u64,
+    /// The request asks the provider to cache its input.
+    pub writes_cache: bool,
+    /// It asks for that to be kept for an hour.
+    pub caches_for_an_hour: bool,
+    /// The caller's own cap.
+    pub max_output_tokens: Option<u64>,
+    /// The least output that is worth the call.
+    pub min_output_tokens: Option<u64>,
+    /// What the call costs, if the host prices usage itself. It is for [`Monitor::expected_input`].
+    pub quote: Option<Quote>,
+    /// Which limits the host would ask for a final answer for.
+    pub wrap_up: WrapUpScope,
+    /// What the run's budgets hold for this call so far, if it has any.
+    pub reserved: Option<Spend>,
+    /// The accounts are as the store has just given them, and leave out this call's hold.
+    pub has_fresh_accounts: bool,
+    /// It has waited for a budget for as long as it may.
+    pub is_out_of_patience: bool,
+}
+
+/// The answer to a [`CallRequest`]. If it is empty, the run has stopped or has a claim to verify.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Admission {
+    /// The call may be made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub permit: Option<Permit>,
+    /// Reserve this much in all from the budgets, and ask again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserve: Option<Spend>,
+    /// Ask again when a hold has ended on the run that is this many levels up, where 0 is this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_for_run: Option<u32>,
+    /// Ask again when a hold may have ended in the budgets' store.
+    pub wait_for_budget: bool,
+}
+
+/// Leave to make one call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Permit {
+    /// Names the call from now on.
+    pub id: u64,
+    /// The cap to send.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_output_tokens: Option<u64>,
+    /// This is the last affordable call.
+    pub is_last: bool,
+    /// It is to ask for a final answer, and the run stops on that.
+    pub wraps_up: bool,
+    /// What to tell the model.
+    pub notes: Vec<String>,
+}
+
+/// A limit that a call must fit.
+#[derive(Clone, Copy)]
+pub(super) struct Limit {
+    pub standing: Standing,
+    pub owner: Owner,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Owner {
+    /// A leaf of the run that is `levels` up.
+    Leaf { levels: u32, index: usize },
+    Account(usize),
+}
+
+impl Monitor {
+    /// The input that a call will probably be billed for, for a host that prices usage itself.
+    pub fn expected_input(&self, request: &CallRequest<'_>) -> Usage {
+        self.foresee(request).0
+    }
+
+    /// Asks leave for one model call, and reserves for it. A limit that refuses it stops its run.
+    pub fn begin_call(&mut self, request: &CallRequest<'_>, now: f64) -> Admission {
+        self.advance(now);
+        self.state.run.live.will_wrap_up |= request.wrap_up == WrapUpScope::Any;
+        self.decide(Wait::Nothing);
+        self.follow(false);
+        let is_open = self.state.stop.is_none() && self.session.claim.is_empty();
+        let admission = if is_open { self.admit(request) } else { Admission::default() };
+        self.publish();
+        admission
+    }
+
+    fn admit(&mut self, request: &CallRequest<'_>) -> Admission {
+        let (known, guessed) = self.foresee(request);
+        let quote = request.quote.or_else(|| self.quote(&known));
+        let limits = self.limits();
+        let demand = self.demand(&known, guessed, quote, request.max_output_tokens, &limits);
+        let least = |owner| {
+            let usual = if matches!(owner, Owner::Account(_)) { LEAST_FROM_BUDGET } else { 1 };
+            request.min_output_tokens.unwrap_or(usual) as f64
+        };
+        let standings: Vec<_> = limits.iter().map(|limit| (limit.standing, least(limit.owner))).collect();
+
+        let (place, may_wait) = match decide(&demand, &standings) {
+            Decision::Go { hold, .. } if request.reserved.is_some_and(|reserved| !reserved.covers(hold)) => {
+                return Admission { reserve: Some(hold), ..Admission::default() };
+            }
+            Decision::Go { .. } if self.is_endless() => return Admission::default(),
+            Decision::Go { hold, cap, capped_by } => {
+                let stream = Stream::new(Hash::of(request.source), None, 0.0);
+                let mut call = Call { stream, known, hold, prompt_tokens: request.prompt_tokens, ..Call::default() };
+                call.set_quote(quote);
+                call.usual_cost = self.usual_cost();
+                call.cap = cap.map(|cap| cap as u64);
+                call.capped_by = capped_by.map(|place| place as u32);
+                return Admission { permit: Some(self.open(call, &demand, request)), ..Admission::default() };
+            }
+            Decision::Wait(place) => (place, true),
+            Decision::Refuse(place) => (place, false),
+        };
+        match limits.get(place).map(|limit| limit.owner) {
+            // What was last heard of a store is no reason to wait or to stop. Any request brings the true figures.
+            Some(owner @ Owner::Account(_)) if !request.has_fresh_accounts => {
+                let output = least(owner).min(demand.cap.unwrap_or(f64::MAX));
+                return Admission { reserve: Some(demand.with_output(output)), ..Admission::default() };
+            }
+            Some(Owner::Account(_)) if may_wait && !request.is_out_of_patience => {
+                return Admission { wait_for_budget: true, ..Admission::default() };
+            }
+            Some(Owner::Leaf { levels, .. }) if may_wait => {
+                return Admission { wait_for_run: Some(levels), ..Admission::default() };
+            }
+            _ => limits.get(place).into_iter().for_each(|limit| self.refuse(*limit)),
+        }
+        Admission::default()
+    }
+
+    fn open(&mut self, mut call: Call, demand: &Demand, request: &CallRequest<'_>) -> Permit {
+        let is_last = self.offer_wrap_up_for(demand, request.wrap_up);
+        let wraps_up = self.session.wrap_up.is_some();
+        let warning = self.warnings().into_iter().next().map(|cause| cause.reason);
+        let was_warned = self.state.run.speakers.get(call.stream.source).is_some_and(|speaker| speaker.is_warned);
+        call.warns = warning.is_some();
+        let notes = self.state.feedback.iter().cloned().chain(warning.filter(|_| !was_warned && !wraps_up)).collect();
+
+        self.session.calls += 1;
+        call.id = self.session.calls;
+        let permit = Permit { id: call.id, max_output_tokens: call.cap, is_last: is_last || wraps_up, wraps_up, notes };
+        let run = &mut self.state.run;
+        if self.session.open_steps == 0 {
+            run.open_tool_calls.clear();
+        }
+        if run.is_waiting() {
+            run.quiet_since = run.elapsed;
+        }
+        run.live.open_calls += 1;
+        run.recount(Tally::default(), call.tally());
+        run.live.calls.push(call);
+        permit
+    }
+
+    /// The input of a call, and how many of its tokens are a guess.
+    fn foresee(&self, request: &CallRequest<'_>) -> (Usage, u64) {
+        let speaker = self.state.run.speakers.get(Hash::of(request.source));
+        let (tokens, guessed) = match (request.input_tokens, request.prompt_tokens) {
+            (Some(exact), _) => (exact, 0),
+            (None, 0) => (self.pace().input_tokens + self.pace().growth, self.pace().growth),
+            (None, estimate) => speaker.map_or((estimate, estimate), |speaker| speaker.expect(estimate)),
+        };
+        let usage = Usage {
+            cache_write_tokens: request.writes_cache.then_some(tokens),
+            cache_write_1h_tokens: request.caches_for_an_hour.then_some(tokens),
+            model: request.model.map(Into::into).or_else(|| speaker?.model.clone()),
+            ..Usage::new(tokens, 0)
+        };
+        (usage, guessed)
+    }
+
+    fn demand(&self, input: &Usage, guessed: u64, quote: Option<Quote>, cap: Option<u64>, limits: &[Limit]) -> Demand {
+        let padded = (input.input_tokens + guessed.div_ceil(4)) as f64;
+        let cost = match quote {
+            Some(quote) if input.input_tokens > 0 => quote.input * (padded / input.input_tokens as f64),
+            Some(quote) => quote.input,
+            // Until some call has said what it cost, each one holds all that is left, and so they go one at a time.
+            None => self.usual_cost().unwrap_or_else(|| {
+                let costs = limits.iter().filter(|limit| limit.standing.resource == Resource::Cost);
+                costs.map(|limit| limit.standing.left()).reduce(f64::min).unwrap_or(0.0)
+            }),
+        };
+        let input = Spend { input: padded, output: 0.0, cost: cost.min(f64::MAX) };
+        Demand { input, rate: quote.unwrap_or_default().rate, cap: cap.map(|cap| cap as f64), is_priced: quote.is_some() }
+    }
+
+    /// What a call costs where only the provider says.
+    fn usual_cost(&self) -> Option<f64> {
+        let latest = self.family().find_map(|run| run.state.run.pace.cost);
+        latest.or_else(|| self.session.accounts.iter().find_map(|account| account.usual_cost))
+    }
+
+    /// The pace of the nearest run in the family that has seen a call.
+    pub(super) fn pace(&self) -> &Pace {
+        let own = &self.state.run.pace;
+        self.family().map(|run| &run.state.run.pace).find(|pace| pace.is_known()).unwrap_or(own)
+    }
+
+    /// The limits that would each stop this run: its own, those of its ancestors that it shares, and its budgets.
+    pub(super) fn limits(&self) -> Vec<Limit> {
+        let mut limits = Vec::new();
+        for (levels, run) in (0..).zip(self.family()) {
+            for (index, slot) in run.tree.slots.iter().enumerate().filter(|(_, slot)| slot.is_decisive) {
+                let standings = slot.standings(&run.state.run).into_iter();
+                let shared = standings.filter(|standing| levels == 0 || standing.resource.is_shared());
+                limits.extend(shared.map(|standing| Limit { standing, owner: Owner::Leaf { levels, index } }));
+            }
+        }
+        let accounts = self.session.accounts.iter().enumerate();
+        limits.extend(accounts.map(|(index, account)| Limit { standing: account.standing(), owner: Owner::Account(index) }));
+        limits
+    }
+
+    /// Stops the run whose limit has too little left, and this one with it.
+    pub(super) fn refuse(&mut self, Limit { standing, owner }: Limit) {
+        match (owner, &mut self.parent) {
+            (Owner::Account(index), _) => self.stop_for_account(index, false),
+            (Owner::Leaf { levels: levels @ 1.., index }, Some(parent)) => {
+                parent.refuse(Limit { standing, owner: Owner::Leaf { levels: levels - 1, index } });
+                self.follow(false);
+            }
+            (Owner::Leaf { index, .. }, _) => {
+                self.fire_limit(index, standing);
+                self.session.has_refused = true;
+                self.conclude(Occasion::Refusal);
+            }
+        }
+    }
+
+    pub(super) fn fire_limit(&mut self, index: usize, standing: Standing) {
+        let gauge = Gauge::from(standing);
+        self.tree.fire(index, if standing.is_spent() { gauge.reached() } else { gauge.outrun() }, Evidence::default());
+    }
+
+    /// At every hundredth call, stops the run if it has come no nearer to any limit that would end it.
+    fn is_endless(&mut self) -> bool {
+        let Self { tree, state, session, .. } = &mut *self;
+        if !session.calls.is_multiple_of(ENDLESS_AFTER) || session.settings.is_recorded {
+            return false;
+        }
+        let figure = |slot: &Slot| slot.standings(&state.run).iter().map(|standing| standing.spent).sum();
+        let marks = replace(&mut session.marks, tree.slots.iter().map(figure).collect());
+        let will_run_out = |standing: &Standing| match standing.resource {
+            Resource::Messages => session.settings.is_team,
+            resource => !matches!(resource, Resource::Cost | Resource::ToolCalls),
+        };
+        let will_fire = |index| {
+            let has_moved = marks.get(index) != session.marks.get(index);
+            let slot = tree.slots.get(index);
+            has_moved || tree.has_fired(index) || slot.is_some_and(|slot| slot.standings(&state.run).iter().any(will_run_out))
+        };
+        let is_bounded = session.calls == 0
+            || tree.root.holds(&will_fire)
+            || self.limits().iter().any(|limit| !matches!(limit.owner, Owner::Leaf { levels: 0, .. }));
+        if !is_bounded {
+            let reason = "Stopped after 100 model calls, since no limit would ever end this run. \
+                          Add a MaxStepTermination to allow more";
+            let (limit, observed) = (Some(ENDLESS_AFTER as f64), Some(self.session.calls as f64));
+            self.halt(vec![Cause { limit, observed, ..Cause::new(Origin::End, Outcome::Limit, reason) }], false);
+        }
+        !is_bounded
+    }
+}

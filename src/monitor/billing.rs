@@ -1,0 +1,205 @@
+//! Estimating, pricing and charging usage. Every token and every cent goes through [`Monitor::charge`].
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Charge, ChargeKind, Monitor};
+use crate::ledger::{Call, Price, Prices, Quote, Resource, rough_tokens};
+use crate::model::usage::add;
+use crate::text::{Hash, estimate_tokens, quote};
+use crate::{Cause, Message, MessageKind, Origin, Outcome, Usage};
+
+/// Who wrote a batch of messages, as far as the host knows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Author<'a> {
+    /// The source of the deltas that came before the messages, which may themselves bear other names.
+    pub source: Option<&'a str>,
+    /// The tokens that it was shown. Given these, a step with no usage is estimated even if no limit needs that.
+    pub input_tokens: Option<u64>,
+}
+
+/// What has been spent with no message since the latest response. An agent that reports its own spending gets no estimate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum SideSpending {
+    #[default]
+    Nothing,
+    /// Money alone, or a child that has only started.
+    Something,
+    Tokens,
+}
+
+/// A charge on its way to a run's ancestors.
+pub(super) struct Entry {
+    pub usage: Usage,
+    /// An earlier charge that it replaces.
+    pub refund: Option<Usage>,
+    /// Why it could not be priced, if a limit needs its cost.
+    pub unknown_cost: Option<String>,
+}
+
+impl Monitor {
+    /// For each message, the estimate that a check would charge in place of its usage. Empty if there is none.
+    pub fn estimates(&self, author: Author<'_>, messages: &[Message<'_>]) -> Vec<Option<Usage>> {
+        let excuse = if author.input_tokens.is_some() { SideSpending::Something } else { SideSpending::Tokens };
+        let is_needed = || author.input_tokens.is_some() || self.family().any(Self::has_billed_limit);
+        if messages.iter().any(|message| message.usage.is_some())
+            || self.session.side_spending >= excuse
+            || !messages.iter().any(Message::is_step)
+            || !is_needed()
+        {
+            return Vec::new();
+        }
+        let mut input_tokens = author.input_tokens.unwrap_or(self.state.run.conversation_tokens);
+        let mut thinking = 0;
+        let estimate = |message: &Message<'_>| {
+            let sent = input_tokens;
+            if message.kind == MessageKind::Reasoning {
+                thinking += output_tokens(message);
+                return None;
+            }
+            input_tokens = add(input_tokens, rough_tokens(message));
+            message.is_step().then(|| {
+                let source = Hash::of(author.source.unwrap_or(message.source));
+                let streamed = self.stream_from(source).map_or(0, |stream| stream.tokens());
+                let usage = Usage::new(sent, streamed.max(output_tokens(message) + std::mem::take(&mut thinking)));
+                Usage { model: self.model_of(source), estimated: true, ..usage }
+            })
+        };
+        messages.iter().map(estimate).collect()
+    }
+
+    /// The estimate that a call would be charged for this response, if the provider has counted no tokens in it.
+    pub fn call_estimate(&self, id: u64, response: &[Message<'_>]) -> Option<Usage> {
+        self.estimate_for(self.call(id)?, response)
+    }
+
+    pub(super) fn estimate_for(&self, call: &Call, response: &[Message<'_>]) -> Option<Usage> {
+        let mut stated = response.iter().filter_map(|message| message.usage.as_ref());
+        if stated.clone().any(|usage| usage.total_tokens() > 0) {
+            return None;
+        }
+        let written = if call.cut_for.is_some() && call.has_begun { 0 } else { response.iter().map(output_tokens).sum() };
+        let mut usage = call.usage(written);
+        // Some frameworks write zeros where the provider said nothing, and some models really are free.
+        if let Some(zeros) = stated.next_back() {
+            usage.model = zeros.model.clone().or(usage.model);
+            let priced = usage.cost.or_else(|| self.price_of(usage.model.as_deref()?)?.of(&usage).ok());
+            usage.cost = zeros.cost.or(priced).or(self.needs_cost().then_some(0.0));
+        }
+        Some(usage)
+    }
+
+    /// `usage` with its cost filled in from the prices, or else the reason why it cannot be, if a limit needs one.
+    pub(super) fn price<'a>(&self, usage: &'a Usage) -> (Cow<'a, Usage>, Option<String>) {
+        let model = usage.model.as_deref().filter(|_| usage.cost.is_none());
+        let gap = match (model.and_then(|model| self.price_of(model)).map(|price| price.of(usage)), model) {
+            (Some(Ok(cost)), _) => return (Cow::Owned(Usage { cost: Some(cost), ..usage.clone() }), None),
+            _ if usage.cost.is_some() || usage.is_nothing() || !self.needs_cost() => return (Cow::Borrowed(usage), None),
+            (Some(Err(key)), Some(model)) => format!("the price of the model {} has no {key}", quote(model)),
+            (_, Some(model)) => format!("there is no price for the model {}", quote(model)),
+            (_, None) => "names no model to look up in the prices".into(),
+        };
+        (Cow::Borrowed(usage), Some(format!("usage states no cost, and {gap}")))
+    }
+
+    /// Prices usage, and counts it here and in every run that this one is inside.
+    pub(super) fn charge(&mut self, usage: &Usage, kind: ChargeKind, call: Option<u64>) {
+        let (usage, unknown_cost) = self.price(usage);
+        self.book(&usage, unknown_cost, None, kind, call);
+    }
+
+    /// Counts usage that has been priced, in place of `refund`.
+    pub(super) fn book(
+        &mut self,
+        usage: &Usage,
+        unknown_cost: Option<String>,
+        refund: Option<Usage>,
+        kind: ChargeKind,
+        call: Option<u64>,
+    ) {
+        let run = &mut self.state.run;
+        refund.iter().for_each(|refund| run.usage.subtract(refund));
+        run.usage.add(usage);
+        if !matches!(kind, ChargeKind::Cut | ChargeKind::Failed) {
+            run.pace.observe(usage, matches!(kind, ChargeKind::Finished | ChargeKind::Step));
+        }
+        if matches!(kind, ChargeKind::Usage | ChargeKind::Child) {
+            let spending = if usage.total_tokens() > 0 { SideSpending::Tokens } else { SideSpending::Something };
+            self.session.side_spending = self.session.side_spending.max(spending);
+            run.streams.iter_mut().for_each(|stream| stream.is_relayed |= usage.output_tokens > 0);
+        }
+        if let Some(why) = &unknown_cost {
+            run.live.unknown_cost = Some(why.clone());
+            if self.has_account_of(Resource::Cost) {
+                let reason = format!("The budget cannot be kept: {why}");
+                self.halt(vec![Cause::new(Origin::Budget, Outcome::Error, &reason)], false);
+            }
+        }
+        if refund.is_none() {
+            self.note_in_accounts(usage, kind);
+        }
+        if call.is_some() || self.session.warn_at.is_some() {
+            let mut usage = usage.clone();
+            // A child's correction is news only for what it adds.
+            refund.iter().filter(|_| call.is_none()).for_each(|refund| usage.subtract(refund));
+            self.news.charges.push(Charge { kind, usage, call });
+        }
+        if self.parent.is_some() {
+            self.outbox.push(Entry { usage: usage.clone(), refund, unknown_cost });
+        }
+    }
+
+    /// What a call with this input costs, by the prices. For a model with no name it is the least that it could, so
+    /// that no response is cut for money that it has not cost.
+    pub(super) fn quote(&self, input: &Usage) -> Option<Quote> {
+        let cheaper = |a: &'_ Price, b: &'_ Price| a.output <= b.output;
+        let cheapest = |prices: &mut dyn Iterator<Item = &Price>| prices.reduce(|a, b| if cheaper(a, b) { a } else { b }).cloned();
+        let price = match &input.model {
+            Some(model) => self.price_of(model)?.clone(),
+            None => cheapest(&mut self.state.run.speakers.models().filter_map(|model| self.price_of(model)))
+                .or_else(|| cheapest(&mut self.tables().into_iter().flat_map(|table| &table.0).map(|(_, price)| price)))?,
+        };
+        let input = Usage { output_tokens: 0, audio_output_tokens: None, ..input.clone() };
+        Some(Quote { input: price.of(&input).ok()?, rate: price.output / 1e6 })
+    }
+
+    fn price_of(&self, model: &str) -> Option<&Price> {
+        self.tables().into_iter().find_map(|table| table.find(model))
+    }
+
+    /// The tables of prices that apply to this run, the one that counts first.
+    fn tables(&self) -> Vec<&Prices> {
+        let mut tables = Vec::new();
+        tables.extend(self.family().find_map(|run| run.session.settings.pricing.as_ref()));
+        for run in self.family().filter(|run| run.tree.has_cost_limit) {
+            tables.extend(run.tree.slots.iter().filter_map(|slot| slot.leaf.prices()));
+        }
+        tables
+    }
+
+    fn has_billed_limit(&self) -> bool {
+        self.tree.slots.iter().any(|slot| slot.is_billed) || !self.session.accounts.is_empty()
+    }
+
+    fn needs_cost(&self) -> bool {
+        self.has_account_of(Resource::Cost) || self.family().any(|run| run.tree.has_cost_limit)
+    }
+
+    pub(super) fn note_model(&mut self, source: &str, model: Option<&str>) {
+        if model.is_some() {
+            self.state.run.speakers.update(Hash::of(source), &|speaker| speaker.note_model(model));
+        }
+    }
+
+    /// The model that a source used last.
+    pub(super) fn model_of(&self, source: Hash) -> Option<String> {
+        self.state.run.speakers.get(source)?.model.clone()
+    }
+}
+
+/// The estimated tokens that a model generated to write a message.
+fn output_tokens(message: &Message<'_>) -> u64 {
+    let calls = message.new_calls().iter().map(|call| estimate_tokens(call.name) + estimate_tokens(call.arguments));
+    estimate_tokens(message.content) + calls.sum::<u64>()
+}

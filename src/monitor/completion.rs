@@ -1,0 +1,137 @@
+//! Claims that the work is done: by a condition or by the model's stopping, and what the host's check makes of them.
+
+use std::mem::take;
+
+use super::tree::Tree;
+use super::verdict::worded;
+use super::{Monitor, Occasion, Wait};
+use crate::model::ending::Ending;
+use crate::model::usage::add;
+use crate::{Cause, Origin, Outcome};
+
+const CARRY_ON: &str = "Your last response was paused before it was finished. Carry on from where it stopped.";
+const NOT_DONE: &str = "The work was checked and is not done yet. Find what is missing or wrong, and finish it.";
+
+impl Monitor {
+    /// Says that the model has nothing more to do. Either the run stops, or there is a claim to verify, or this returns
+    /// what the model must be told before it carries on.
+    pub fn try_complete(&mut self, now: f64) -> Option<String> {
+        self.advance(now);
+        self.decide(if self.session.wrap_up.is_some() { Wait::Nothing } else { Wait::NextCall });
+        let is_open = self.state.stop.is_none() && self.session.claim.is_empty();
+        let feedback = if is_open { self.complete() } else { None };
+        self.publish();
+        feedback.filter(|_| self.state.stop.is_none())
+    }
+
+    fn complete(&mut self) -> Option<String> {
+        let word = self.state.bad_ending.clone().unwrap_or_default();
+        let ending = Ending::named(&word);
+        if self.state.feedback.is_some() || ending == Some(Ending::Paused) {
+            // Another call is wanted, so a limit that was waiting for that now counts.
+            self.decide(Wait::Nothing);
+            return Some(self.state.feedback.take().unwrap_or_else(|| CARRY_ON.into()));
+        }
+        let missing = self.tree.slots.iter().find(|slot| slot.leaf.is_required() && slot.cause.is_none());
+        let (outcome, reason) = match (ending, missing) {
+            (Some(ending), _) => ending.verdict(&word),
+            (None, Some(slot)) if !self.verifies() => {
+                (Outcome::Failed, format!("The model stopped, and this is missing: {}", slot.leaf.describe()))
+            }
+            _ => (Outcome::Completed, "The run ended by itself".into()),
+        };
+        if ending == Some(Ending::Cut) {
+            self.decide(Wait::Nothing);
+        }
+        let causes = vec![Cause::new(Origin::End, outcome, &worded(Some(&reason), ""))];
+        if outcome == Outcome::Completed && self.verifies() { self.propose(causes) } else { self.halt(causes, false) }
+        None
+    }
+
+    /// Accepts the claim that the host was asked to verify.
+    pub fn accept(&mut self, now: f64) {
+        self.advance(now);
+        let causes = self.take_claim();
+        if !causes.is_empty() {
+            self.halt(causes, false);
+        }
+        self.publish();
+    }
+
+    /// Rejects the claim, and returns the numbers of the host's conditions that start anew, and what the model is told.
+    pub fn reject(&mut self, feedback: Option<&str>, now: f64) -> Option<(Vec<usize>, String)> {
+        self.advance(now);
+        let mut rejection = None;
+        if !self.take_claim().is_empty() {
+            let feedback = feedback.filter(|feedback| !feedback.is_empty()).unwrap_or(NOT_DONE);
+            self.state.rejections = add(self.state.rejections, 1);
+            self.state.feedback = Some(feedback.into());
+            rejection = Some((self.restart_proposers(), feedback.into()));
+            let (rejections, most) = (self.state.rejections, self.session.settings.max_rejections.unwrap_or(0));
+            if rejections > most {
+                let reason = worded(Some(&format!("The work was rejected, and may not be tried again: {feedback}")), "");
+                let (limit, observed) = (Some(most as f64), Some(rejections as f64));
+                self.halt(vec![Cause { limit, observed, ..Cause::new(Origin::Verify, Outcome::Failed, &reason) }], false);
+            }
+            self.session.wait = Wait::Nothing;
+            self.judge(Occasion::Messages);
+        }
+        self.publish();
+        rejection
+    }
+
+    /// The causes to stop with, or nothing if they come to a claim that the host must verify first.
+    ///
+    /// A claim gives way to a stop that `is_urgent`, and to one that came after further steps.
+    pub(super) fn without_unverified(&mut self, mut causes: Vec<Cause>, is_urgent: bool) -> Option<Vec<Cause>> {
+        let is_done = |cause: &Cause| cause.outcome == Outcome::Completed;
+        let is_claim = causes.iter().all(|cause| cause.outcome >= Outcome::Completed)
+            && causes.iter().any(|cause| is_done(cause) && cause.message_index.is_some());
+        if !(is_claim && self.verifies() && self.state.has_responded) {
+            return Some(causes);
+        }
+        let is_stale = !self.session.claim.is_empty() && self.state.run.steps > self.session.claimed_at;
+        let tree = &self.tree;
+        let is_other = |index: usize| tree.slots.get(index).and_then(|slot| slot.cause.as_ref()).is_some_and(|cause| !is_done(cause));
+        if (is_urgent || is_stale) && tree.root.holds(&is_other) {
+            causes.retain(|cause| !is_done(cause));
+            return Some(causes);
+        }
+        self.propose(causes);
+        None
+    }
+
+    fn verifies(&self) -> bool {
+        self.session.settings.max_rejections.is_some()
+    }
+
+    fn propose(&mut self, causes: Vec<Cause>) {
+        if self.session.claim.is_empty() {
+            self.state.run.hold_idle(true);
+            self.session.claimed_at = self.state.run.steps;
+            self.news.claim = Some(causes.clone());
+            self.session.claim = causes;
+        }
+    }
+
+    fn take_claim(&mut self) -> Vec<Cause> {
+        if !self.session.claim.is_empty() {
+            self.state.run.hold_idle(false);
+        }
+        take(&mut self.session.claim)
+    }
+
+    /// Returns the numbers of those that the host tests.
+    fn restart_proposers(&mut self) -> Vec<usize> {
+        let mut restarted = Vec::new();
+        let culprits = self.tree.culprits();
+        for (index, (slot, new)) in self.tree.slots.iter_mut().zip(Tree::new(&self.policy).slots).enumerate() {
+            if culprits.contains(&index) && slot.cause.as_ref().is_some_and(|cause| cause.outcome == Outcome::Completed) {
+                *slot = new;
+                restarted.extend(self.tree.hosted.iter().position(|hosted| *hosted == index));
+            }
+        }
+        self.tree.refresh();
+        restarted
+    }
+}

@@ -1,0 +1,129 @@
+//! Deciding that the run has stopped.
+
+use serde::{Deserialize, Serialize};
+
+use super::Monitor;
+use super::tree::{Evidence, Slot};
+use crate::text::on_one_line;
+use crate::{Cause, Origin, Outcome, Stop};
+
+/// What prompts a verdict.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    Start,
+    Messages,
+    Usage,
+    Delta,
+    Deadline,
+    /// A limit has refused a call.
+    Refusal,
+}
+
+/// What the verdict on the latest response waits for. Deadlines, further spending and cancellation never wait.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Wait {
+    #[default]
+    Nothing,
+    /// The response was text. A limit that it reached matters only if another call is wanted.
+    NextCall,
+    /// The response was text, and the agent may yet declare how its turn went.
+    EndOfTurn,
+    /// Its tools are running.
+    Results,
+}
+
+impl Monitor {
+    /// Stops the run now, and interrupts its work. An earlier stop stands.
+    pub fn cancel(&mut self, reason: Option<&str>, now: f64) {
+        self.advance(now);
+        self.halt(vec![cancellation(reason)], true);
+        self.cut_calls();
+        self.publish();
+    }
+
+    /// Stops the run at the next check, so that the step in progress finishes.
+    pub fn cancel_gracefully(&mut self, reason: Option<&str>) {
+        self.state.cancelling.get_or_insert_with(|| cancellation(reason).reason);
+    }
+
+    /// Ends the run on the host's word, and cuts any call that is open. An earlier stop stands.
+    pub fn end(&mut self, origin: Origin, outcome: Outcome, reason: Option<&str>, now: f64) {
+        self.advance(now);
+        self.halt(vec![Cause::new(origin, outcome, &worded(reason, "The run ended by itself"))], false);
+        self.cut_calls();
+        self.publish();
+    }
+
+    /// Compares every figure with its limit, and concludes.
+    pub(super) fn judge(&mut self, occasion: Occasion) {
+        if self.state.stop.is_none() {
+            self.tree.judge(&self.state.run, Evidence::default());
+            self.conclude(occasion);
+        }
+    }
+
+    /// Stops the run if the policy has fired.
+    #[inline]
+    pub(super) fn conclude(&mut self, occasion: Occasion) {
+        let is_cancelling = occasion == Occasion::Messages && self.state.cancelling.is_some();
+        if self.tree.settle() || is_cancelling {
+            self.give_verdict(occasion);
+        }
+    }
+
+    fn give_verdict(&mut self, occasion: Occasion) {
+        let mut causes = self.tree.causes();
+        if occasion == Occasion::Messages {
+            causes.extend(self.state.cancelling.as_deref().map(|reason| cancellation(Some(reason))));
+        }
+        let culprits = self.tree.culprits();
+        let any = |test: &dyn Fn(&Slot) -> bool| culprits.iter().filter_map(|i| self.tree.slots.get(*i)).any(test);
+        let is_deadline = any(&|slot| slot.leaf.deadline(&self.state.run).is_some());
+        let is_urgent = match occasion {
+            Occasion::Start | Occasion::Messages => false,
+            Occasion::Usage | Occasion::Delta => any(&|slot| slot.is_billed || slot.has_fired_in_stream()),
+            Occasion::Deadline => is_deadline,
+            Occasion::Refusal => true,
+        };
+        let waits = match self.session.wait {
+            _ if self.session.tests > 0 => true,
+            Wait::Nothing => false,
+            Wait::NextCall => causes.iter().all(|cause| cause.outcome == Outcome::Limit),
+            Wait::EndOfTurn | Wait::Results => true,
+        };
+        if waits && !is_urgent {
+            return;
+        }
+        let interrupts = match occasion {
+            Occasion::Start => is_deadline,
+            Occasion::Messages | Occasion::Usage | Occasion::Refusal => false,
+            Occasion::Delta | Occasion::Deadline => true,
+        };
+        if let Some(causes) = self.without_unverified(causes, is_urgent) {
+            self.halt(causes, interrupts);
+        }
+    }
+
+    /// Whether the latest response is whole, and all that is left is to say what it means.
+    pub(super) fn awaits_verdict(&self) -> bool {
+        self.session.tests > 0 || matches!(self.session.wait, Wait::NextCall | Wait::EndOfTurn)
+    }
+
+    pub(super) fn halt(&mut self, causes: Vec<Cause>, interrupts: bool) {
+        if self.state.stop.is_none() {
+            self.state.stop = Some(Stop::new(causes));
+            self.state.interrupted = interrupts;
+            self.news.stop = self.state.stop.clone();
+            self.session.claim.clear();
+        }
+    }
+}
+
+fn cancellation(reason: Option<&str>) -> Cause {
+    Cause::new(Origin::Cancel, Outcome::Cancelled, &worded(reason, "The run was cancelled"))
+}
+
+/// A reason from outside the engine, made safe to show.
+pub(super) fn worded(reason: Option<&str>, default: &str) -> String {
+    on_one_line(reason.filter(|reason| !reason.is_empty()).unwrap_or(default))
+}
