@@ -65,7 +65,9 @@ async function buildBinary(name, features = []) {
 
   const compiled = join(target, "wasm32-unknown-unknown/release/haltwise.wasm");
   const trim = ["--omit-default-module-path", "--remove-name-section", "--remove-producers-section"];
-  run("wasm-bindgen", [compiled, "--target", "web", "--out-dir", generated, "--out-name", name, ...trim]);
+  const restart = name === "engine" ? ["--experimental-reset-state-function"] : [];
+  run("wasm-bindgen", [compiled, "--target", "web", "--out-dir", generated, "--out-name", name, ...trim, ...restart]);
+  if (name === "engine") guardExports(file(".js"));
   const binary = file("_bg.wasm");
   if (!quick) run("node", ["node_modules/binaryen/bin/wasm-opt", "-Os", binary, "-o", binary]);
   // An empty custom section with this name ties the binary to its glue, since an app may serve a stale copy.
@@ -74,6 +76,14 @@ async function buildBinary(name, features = []) {
   writeValue(file("-id"), "string", id);
   writeValue(file("-packed"), 'import("../engine/unpack.js").PackedBinary', await packBinary(readFileSync(binary)));
   writeFileSync(file(".stamp"), stamp);
+}
+
+/** Has the glue call the engine through `src/js/engine/guard.ts`. wasm-bindgen offers no hook for that. */
+function guardExports(glue) {
+  const plain = readFileSync(glue, "utf8");
+  const guarded = plain.replaceAll(/wasm = (\w+)\.exports;/g, "wasm = guard($1.exports);");
+  if (guarded === plain) throw new Error(`${glue} no longer takes the engine's exports where the build expects`);
+  writeFileSync(glue, `import { guard } from "../engine/guard.js";\n${guarded}`);
 }
 
 /** Changes with anything that a binary is made from. */

@@ -34,6 +34,24 @@ fn typescript() -> String {
         declare::<Status>,
         declare::<CompletionSignal>,
         declare::<Declaration>,
+        declare::<Price>,
+        declare::<Remaining>,
+    ] {
+        declare(&mut out);
+    }
+    out += "\n// What follows passes only between the engine and the package.\n";
+    for declare in [
+        declare::<Settings>,
+        declare::<Resource>,
+        declare::<Spend>,
+        declare::<Account>,
+        declare::<WrapUpScope>,
+        declare::<Admission>,
+        declare::<Permit>,
+        declare::<Refusal>,
+        declare::<News>,
+        declare::<Charge>,
+        declare::<ChargeKind>,
     ] {
         declare(&mut out);
     }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
-use crate::text::{on_one_line, quote};
+use crate::text::quote;
 use crate::{Json, Outcome, Result, json};
 
 /// Stops when a test of your own says so. A policy holds only the test's name: the host runs it.
@@ -78,9 +78,9 @@ impl Leaf for Functional {
     fn hear(&self, verdict: &TestResult) -> Option<Finding> {
         match verdict {
             TestResult::GoOn => None,
-            TestResult::Met(Some(reason)) => Some(Finding::new(self.outcome, &on_one_line(reason))),
+            TestResult::Met(Some(reason)) => Some(Finding::new(self.outcome, reason)),
             TestResult::Met(None) => Some(Finding::new(self.outcome, &format!("{} was met", self.title()))),
-            TestResult::Broken(why) => Some(Finding::fault(&format!("{} failed: {}", self.title(), on_one_line(why)))),
+            TestResult::Broken(why) => Some(Finding::fault(&format!("{} failed: {why}", self.title()))),
         }
     }
 

@@ -39,7 +39,9 @@ pub struct CallRequest<'a> {
     pub quote: Option<Quote>,
     /// Which limits the host would ask for a final answer for.
     pub wrap_up: WrapUpScope,
-    /// What the run's budgets hold for this call so far, if it has any.
+    /// The call must be reserved in a store too.
+    pub has_budgets: bool,
+    /// What the store holds for it so far.
     pub reserved: Option<Spend>,
     /// The accounts are as the store has just given them, and leave out this call's hold.
     pub has_fresh_accounts: bool,
@@ -127,7 +129,7 @@ impl Monitor {
         let standings: Vec<_> = limits.iter().map(|limit| (limit.standing, least(limit.owner))).collect();
 
         let (place, may_wait) = match decide(&demand, &standings) {
-            Decision::Go { hold, .. } if request.reserved.is_some_and(|reserved| !reserved.covers(hold)) => {
+            Decision::Go { hold, .. } if request.has_budgets && !request.reserved.is_some_and(|held| held.covers(hold)) => {
                 return Admission { reserve: Some(hold), ..Admission::default() };
             }
             Decision::Go { .. } if self.is_endless() => return Admission::default(),

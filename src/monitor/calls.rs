@@ -53,7 +53,7 @@ impl Monitor {
         self.advance(now);
         let mut refusals = self.over_limit(response);
         let call = self.close_call(id);
-        call.iter().for_each(|call| self.charge_response(call, response));
+        self.charge_response(call.as_ref().unwrap_or(&Call { id, ..Call::default() }), response);
         self.state.run.count_step();
         self.state.feedback = None;
         let last = response.iter().fold(Evidence::default(), |_, message| self.read(message));

@@ -3,10 +3,11 @@
 use std::mem::take;
 
 use super::tree::Tree;
-use super::verdict::worded;
+use super::verdict::or_else;
 use super::{Monitor, Occasion, Wait};
 use crate::model::ending::Ending;
 use crate::model::usage::add;
+use crate::text::excerpt;
 use crate::{Cause, Origin, Outcome};
 
 const CARRY_ON: &str = "Your last response was paused before it was finished. Carry on from where it stopped.";
@@ -43,7 +44,7 @@ impl Monitor {
         if ending == Some(Ending::Cut) {
             self.decide(Wait::Nothing);
         }
-        let causes = vec![Cause::new(Origin::End, outcome, &worded(Some(&reason), ""))];
+        let causes = vec![Cause::new(Origin::End, outcome, &reason)];
         if outcome == Outcome::Completed && self.verifies() { self.propose(causes) } else { self.halt(causes, false) }
         None
     }
@@ -63,13 +64,13 @@ impl Monitor {
         self.advance(now);
         let mut rejection = None;
         if !self.take_claim().is_empty() {
-            let feedback = feedback.filter(|feedback| !feedback.is_empty()).unwrap_or(NOT_DONE);
+            let feedback = or_else(feedback, NOT_DONE);
             self.state.rejections = add(self.state.rejections, 1);
             self.state.feedback = Some(feedback.into());
             rejection = Some((self.restart_proposers(), feedback.into()));
             let (rejections, most) = (self.state.rejections, self.session.settings.max_rejections.unwrap_or(0));
             if rejections > most {
-                let reason = worded(Some(&format!("The work was rejected, and may not be tried again: {feedback}")), "");
+                let reason = format!("The work was rejected, and may not be tried again: {}", excerpt(feedback));
                 let (limit, observed) = (Some(most as f64), Some(rejections as f64));
                 self.halt(vec![Cause { limit, observed, ..Cause::new(Origin::Verify, Outcome::Failed, &reason) }], false);
             }

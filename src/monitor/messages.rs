@@ -4,6 +4,7 @@ use super::billing::{Author, SideSpending};
 use super::tree::Evidence;
 use super::{ChargeKind, Monitor, Occasion, Wait};
 use crate::model::usage::add;
+use crate::text::excerpt;
 use crate::{Message, Role, Stop, Usage};
 
 impl Monitor {
@@ -69,8 +70,8 @@ impl Monitor {
         state.run.count(message);
         state.owed_results &= !message.is_step() && message.new_results().is_empty();
         state.has_responded |= message.role == Role::Agent;
-        if message.is_step() {
-            state.bad_ending = bad_ending.map(|word| crate::text::excerpt(word).into());
+        if message.is_step() || message.role == Role::User {
+            state.bad_ending = bad_ending.map(|word| excerpt(word).into());
         }
         if message.is_step() || message.is_chat() {
             self.session.side_spending = SideSpending::Nothing;

@@ -53,7 +53,7 @@ use wrap_up::WrapUp;
 pub use wrap_up::WrapUpScope;
 
 use crate::ledger::{Ledger, Prices, Share};
-use crate::{Cause, Condition, Json, Result, Stop, Usage};
+use crate::{Cause, Condition, Json, Result, Spend, Stop, Usage};
 
 /// A policy's state for one run.
 ///
@@ -218,5 +218,10 @@ impl Monitor {
     /// All that the run and its children have spent, responses in progress included.
     pub fn usage(&self) -> Usage {
         self.state.run.total()
+    }
+
+    /// The same, without the details.
+    pub fn spent(&self) -> Spend {
+        self.state.run.spent()
     }
 }

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Monitor;
 use super::tree::{Evidence, Slot};
-use crate::text::on_one_line;
-use crate::{Cause, Origin, Outcome, Stop};
+use crate::{Cause, Origin, Outcome, Spend, Stop};
 
 /// What prompts a verdict.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,9 +48,17 @@ impl Monitor {
     /// Ends the run on the host's word, and cuts any call that is open. An earlier stop stands.
     pub fn end(&mut self, origin: Origin, outcome: Outcome, reason: Option<&str>, now: f64) {
         self.advance(now);
-        self.halt(vec![Cause::new(origin, outcome, &worded(reason, "The run ended by itself"))], false);
+        self.halt(vec![Cause::new(origin, outcome, or_else(reason, "The run ended by itself"))], false);
         self.cut_calls();
         self.publish();
+    }
+
+    /// Ends a new run as an error, in place of one that the host has lost, and that had spent this much.
+    pub fn stand_in(&mut self, spent: Spend) {
+        self.state.run.usage = spent.estimate();
+        self.state.stop = None;
+        let reason = "The engine had to restart after a stack overflow or a lack of memory, and this run was lost";
+        self.halt(vec![Cause::new(Origin::End, Outcome::Error, reason)], true);
     }
 
     /// Compares every figure with its limit, and concludes.
@@ -120,10 +127,9 @@ impl Monitor {
 }
 
 fn cancellation(reason: Option<&str>) -> Cause {
-    Cause::new(Origin::Cancel, Outcome::Cancelled, &worded(reason, "The run was cancelled"))
+    Cause::new(Origin::Cancel, Outcome::Cancelled, or_else(reason, "The run was cancelled"))
 }
 
-/// A reason from outside the engine, made safe to show.
-pub(super) fn worded(reason: Option<&str>, default: &str) -> String {
-    on_one_line(reason.filter(|reason| !reason.is_empty()).unwrap_or(default))
+pub(super) fn or_else<'a>(words: Option<&'a str>, default: &'a str) -> &'a str {
+    words.filter(|words| !words.is_empty()).unwrap_or(default)
 }

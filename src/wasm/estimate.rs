@@ -1,9 +1,11 @@
-//! The token estimate, for the usage that a provider did not report.
+//! The token estimate, for prompts and for the usage that a provider did not report.
 
 use wasm_bindgen::prelude::*;
 
-/// The estimated tokens in the text in the frame.
+use super::frame;
+
+/// The estimated tokens in the list of texts in the frame.
 #[wasm_bindgen(js_name = estimateTokens)]
 pub fn estimate_tokens() -> crate::Result<f64> {
-    super::frame::with_text(|text| crate::text::estimate_tokens(text) as f64)
+    frame::read(|frame| Ok(frame.list(|frame| frame.text().map(crate::text::estimate_tokens))?.iter().sum::<u64>() as f64))
 }

@@ -2,7 +2,8 @@
 //!
 //! `src/js/engine/frame.ts` encodes them straight into a buffer here, and they are read in place, which is many times
 //! faster than passing strings or objects. Numbers are little-endian. A text is its length in bytes as a `u32`, or
-//! `u32::MAX` if it is absent, then its UTF-8. The functions below give the order of the fields.
+//! `u32::MAX` if it is absent, then its UTF-8. The buffer starts with the [board](super::runs), and the frame follows.
+//! The functions below give the order of the fields.
 
 use std::cell::RefCell;
 
@@ -10,9 +11,10 @@ use serde::Deserialize;
 use serde::de::value::StrDeserializer;
 use wasm_bindgen::prelude::*;
 
+use super::runs::BOARD_BYTES;
 use crate::json::as_count;
 use crate::text::Number;
-use crate::{Declared, Delta, Error, ErrorCode, Message, Payload, Result, Role, ToolCall, ToolResult, Usage};
+use crate::{Author, CallRequest, Quote, Spend, Declared, Delta, Error, ErrorCode, Message, Payload, Result, Role, ToolCall, ToolResult, Usage};
 
 const USAGE_PARTS: [&str; 6] = [
     "usage.cachedInputTokens",
@@ -45,24 +47,19 @@ pub fn check_messages() -> Result<()> {
     with_messages(|_| ())
 }
 
-/// Reads a batch: its name for errors, whether it was a list, a count, and the messages.
+/// Reads a batch of messages.
 pub fn with_messages<T>(take: impl FnOnce(&[Message<'_>]) -> T) -> Result<T> {
-    BUFFER.with_borrow(|buffer| Ok(take(&Reader(buffer).messages().map_err(malformed)?)))
+    read(|frame| Ok(take(&frame.messages()?)))
 }
 
-/// Reads a delta: source, kind and text.
-pub fn with_delta<T>(take: impl FnOnce(&Delta<'_>) -> T) -> Result<T> {
-    BUFFER.with_borrow(|buffer| Ok(take(&Reader(buffer).delta().map_err(malformed)?)))
+/// Lends out the frame, to be read in the order in which it was written.
+pub fn read<T>(take: impl FnOnce(&mut Reader<'_>) -> Result<T>) -> Result<T> {
+    BUFFER.with_borrow(|buffer| take(&mut Reader(buffer.get(BOARD_BYTES..).unwrap_or_default())).map_err(malformed))
 }
 
-/// Reads one text.
-pub fn with_text<T>(take: impl FnOnce(&str) -> T) -> Result<T> {
-    BUFFER.with_borrow(|buffer| Reader(buffer).text().map(take))
-}
-
-/// Reads usage that has no message.
-pub fn usage() -> Result<Usage> {
-    BUFFER.with_borrow(|buffer| Reader(buffer).usage().map_err(malformed))
+/// Lends out the board, as its numbers' bytes.
+pub fn with_board<T>(take: impl FnOnce(&mut [[u8; 8]]) -> T) -> T {
+    BUFFER.with_borrow_mut(|buffer| take(buffer.as_chunks_mut().0))
 }
 
 fn malformed(error: Error) -> Error {
@@ -75,10 +72,11 @@ fn torn() -> Error {
 }
 
 /// Its innermost methods use no combinators, which a build for size would call rather than inline.
-struct Reader<'a>(&'a [u8]);
+pub struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    fn messages(&mut self) -> Result<Vec<Message<'a>>> {
+    /// A batch: its name for errors, whether it was a list, a count, and the messages.
+    pub fn messages(&mut self) -> Result<Vec<Message<'a>>> {
         let (name, is_list) = (self.text()?, self.flag()?);
         let place = |index, error: Error| if is_list { error.at_index(index) } else { error }.at(name);
         let mut messages = Vec::new();
@@ -96,6 +94,7 @@ impl<'a> Reader<'a> {
             role: self.choice("role")?.unwrap_or_else(|| Role::of(source)),
             content: self.text()?,
             target: self.optional_text()?,
+            finish_reason: self.optional_text()?,
             partial: self.flag()?,
             has_unread: self.flag()?,
             calls: self.list(Self::call)?,
@@ -125,7 +124,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn usage(&mut self) -> Result<Usage> {
+    pub fn usage(&mut self) -> Result<Usage> {
         let mut usage = Usage::new(self.count("usage.inputTokens")?, self.count("usage.outputTokens")?);
         for (part, path) in usage.parts_mut().into_iter().zip(USAGE_PARTS) {
             if self.flag()? {
@@ -140,11 +139,42 @@ impl<'a> Reader<'a> {
         Ok(usage)
     }
 
-    fn delta(&mut self) -> Result<Delta<'a>> {
+    pub fn delta(&mut self) -> Result<Delta<'a>> {
         Ok(Delta { source: self.text()?, kind: self.choice("delta.kind")?.unwrap_or_default(), text: self.text()? })
     }
 
-    fn list<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn author(&mut self) -> Result<Author<'a>> {
+        Ok(Author { source: self.optional_text()?, input_tokens: self.optional_count()? })
+    }
+
+    pub fn request(&mut self) -> Result<CallRequest<'a>> {
+        Ok(CallRequest {
+            source: self.text()?,
+            model: self.optional_text()?,
+            input_tokens: self.optional_count()?,
+            prompt_tokens: self.number()? as u64,
+            writes_cache: self.flag()?,
+            caches_for_an_hour: self.flag()?,
+            max_output_tokens: self.optional_count()?,
+            min_output_tokens: self.optional_count()?,
+            quote: self.quote()?,
+            wrap_up: self.choice("wrapUp")?.unwrap_or_default(),
+            has_budgets: self.flag()?,
+            reserved: if self.flag()? { Some(self.spend()?) } else { None },
+            has_fresh_accounts: self.flag()?,
+            is_out_of_patience: self.flag()?,
+        })
+    }
+
+    pub fn quote(&mut self) -> Result<Option<Quote>> {
+        Ok(if self.flag()? { Some(Quote { input: self.number()?, rate: self.number()? }) } else { None })
+    }
+
+    pub fn spend(&mut self) -> Result<Spend> {
+        Ok(Spend { input: self.number()?, output: self.number()?, cost: self.number()? })
+    }
+
+    pub fn list<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
         for _ in 0..self.length()? {
             items.push(item(self)?);
@@ -153,18 +183,27 @@ impl<'a> Reader<'a> {
     }
 
     /// A variant of an enum, by name.
-    fn choice<T: Deserialize<'a>>(&mut self, path: &str) -> Result<Option<T>> {
+    pub fn choice<T: Deserialize<'a>>(&mut self, path: &str) -> Result<Option<T>> {
         let read = |name| T::deserialize(StrDeserializer::<Error>::new(name)).map_err(|error| error.at(path));
         self.optional_text()?.map(read).transpose()
     }
 
+    fn number(&mut self) -> Result<f64> {
+        self.bytes().map(f64::from_le_bytes)
+    }
+
+    /// One that the package has checked.
+    fn optional_count(&mut self) -> Result<Option<u64>> {
+        Ok(if self.flag()? { Some(self.number()? as u64) } else { None })
+    }
+
     fn count(&mut self, path: &str) -> Result<u64> {
-        let value = f64::from_le_bytes(self.bytes()?);
+        let value = self.number()?;
         as_count(value).ok_or_else(|| out_of_range(path, "a whole number", value))
     }
 
     fn cost(&mut self) -> Result<f64> {
-        let value = f64::from_le_bytes(self.bytes()?);
+        let value = self.number()?;
         if value.is_finite() && value >= 0.0 {
             Ok(value)
         } else {
@@ -172,11 +211,11 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn text(&mut self) -> Result<&'a str> {
+    pub fn text(&mut self) -> Result<&'a str> {
         self.optional_text().map(Option::unwrap_or_default)
     }
 
-    fn optional_text(&mut self) -> Result<Option<&'a str>> {
+    pub fn optional_text(&mut self) -> Result<Option<&'a str>> {
         let length = self.length()?;
         if length == u32::MAX {
             return Ok(None);

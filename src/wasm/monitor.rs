@@ -1,218 +1,292 @@
-//! [`Monitor`] for JavaScript. Messages, deltas and usage come in the [frame](super::frame).
-#![allow(missing_docs, reason = "each method is that of `Monitor` by the same name")]
+//! [`Monitor`] for JavaScript. The [board](super::runs) says which run and when, and the [frame](super::frame) holds
+//! messages, deltas, usage and text.
+#![allow(missing_docs, reason = "each function is the method of `Monitor` by the same name")]
 
 use wasm_bindgen::prelude::*;
 
-use super::value::{from_js, json_to_js, to_js, to_json};
-use super::{frame, snapshot_bytes};
-use crate::{Advice, Condition, Monitor, Outcome, Result, Resume, TestResult};
+use super::frame::{self, Reader};
+use super::value::{from_js, to_json};
+use super::{runs, snapshot_bytes};
+use crate::json::write;
+use crate::{Condition, ErrorCode, Json, Monitor, Origin, Result, Resume, TestResult};
 
-#[wasm_bindgen]
-pub struct MonitorHandle(Monitor);
+type Reply = Result<JsValue>;
 
-/// Advice on its way up through a run's ancestors.
-#[wasm_bindgen]
-pub struct AdviceHandle(Advice);
+/// A call that reads the frame and has a result.
+fn ask(work: &mut dyn FnMut(&mut Monitor, &mut Reader<'_>, f64) -> Result<Json>) -> Reply {
+    runs::act(&mut |run, now| frame::read(|frame| work(run, frame, now)))
+}
 
-#[wasm_bindgen]
-impl AdviceHandle {
-    pub fn finish(self) -> JsValue {
-        to_js(&self.0)
-    }
+/// A call that needs no frame and has no result.
+fn tell(work: &mut dyn FnMut(&mut Monitor, f64)) -> Reply {
+    runs::act(&mut |run, now| nothing(work(run, now)))
+}
+
+fn nothing<T>(_: T) -> Result<Json> {
+    Ok(Json::Null)
+}
+
+// A run's place in the engine
+
+/// Returns its slot. A fault in the snapshot is placed under the path in the frame.
+#[wasm_bindgen(js_name = prepareRun)]
+pub fn prepare(policy: &JsValue, settings: &JsValue, snapshot: &JsValue, rearm: bool) -> Result<usize> {
+    let how = if rearm { Resume::Rearm } else { Resume::Continue };
+    let saved = (!snapshot.is_undefined()).then(|| to_json(snapshot));
+    let policy = Condition::from_json(&to_json(policy))?;
+    let prepared = Monitor::prepare(policy, from_js(settings)?, saved.as_ref().map(|saved| (saved, how)));
+    prepared.map(runs::insert).map_err(|error| match error.code() {
+        ErrorCode::InvalidArgument => error,
+        _ => frame::read(|frame| Ok(error.clone().at(frame.text()?))).unwrap_or(error),
+    })
 }
 
 #[wasm_bindgen]
-impl MonitorHandle {
-    pub fn start(policy: &JsValue, now: f64) -> Result<Self> {
-        Condition::from_json(&to_json(policy))?.start(now).map(Self)
-    }
+pub fn launch(id: f64) -> Reply {
+    tell(&mut |run, now| run.launch(id as u64, now))
+}
 
-    #[wasm_bindgen(js_name = fromSnapshot)]
-    pub fn from_snapshot(policy: &JsValue, snapshot: &JsValue, path: &str, rearm: bool, now: f64) -> Result<Self> {
-        let how = if rearm { Resume::Rearm } else { Resume::Continue };
-        let resumed = Condition::from_json(&to_json(policy))?.resume(&to_json(snapshot), how, now);
-        resumed.map(Self).map_err(|error| error.at(path))
-    }
+#[wasm_bindgen(js_name = freeRun)]
+pub fn free_run(slot: usize) {
+    drop(runs::remove(slot));
+}
 
-    pub fn park(&self) -> Vec<u8> {
-        snapshot_bytes::pack(&self.0.snapshot())
-    }
+/// Frees the slot too.
+#[wasm_bindgen(js_name = parkRun)]
+pub fn park(slot: usize) -> Result<Vec<u8>> {
+    Ok(snapshot_bytes::pack(&runs::remove(slot)?.park()))
+}
 
-    pub fn revive(parked: &[u8], then: f64) -> Result<Self> {
-        Monitor::revive(&snapshot_bytes::unpack(parked), then).map(Self)
-    }
+#[wasm_bindgen(js_name = reviveRun)]
+pub fn revive(parked: &[u8]) -> Result<usize> {
+    Monitor::revive(&snapshot_bytes::unpack(parked)).map(runs::insert)
+}
 
-    pub fn snapshot(&self) -> JsValue {
-        json_to_js(&self.0.snapshot())
-    }
+#[wasm_bindgen(js_name = standIn)]
+pub fn stand_in() -> Reply {
+    ask(&mut |run, frame, _| nothing(run.stand_in(frame.spend()?)))
+}
 
-    // The calls that feed a run answer with whether it has stopped, so that the usual case makes no object.
+#[wasm_bindgen]
+pub fn forget(id: f64) -> Reply {
+    tell(&mut |run, now| run.forget(id as u64, now))
+}
 
-    pub fn check(&mut self, now: f64) -> Result<bool> {
-        frame::with_messages(|messages| self.0.check(messages, now).is_some())
-    }
+// Messages
 
-    #[wasm_bindgen(js_name = beginStep)]
-    pub fn begin_step(&mut self, now: f64) -> Result<bool> {
-        frame::with_messages(|messages| self.0.begin_step(messages, now).is_some())
-    }
+#[wasm_bindgen]
+pub fn check(awaits_results: bool) -> Reply {
+    ask(&mut |run, frame, now| {
+        let messages = frame.messages()?;
+        nothing(run.check_from(frame.author()?, &messages, awaits_results, now))
+    })
+}
 
-    pub fn delta(&mut self, now: f64) -> Result<bool> {
-        frame::with_delta(|delta| self.0.delta(delta, now).is_some())
-    }
+#[wasm_bindgen]
+pub fn estimates() -> Reply {
+    ask(&mut |run, frame, _| {
+        let messages = frame.messages()?;
+        Ok(write(&run.estimates(frame.author()?, &messages)))
+    })
+}
 
-    #[wasm_bindgen(js_name = addUsage)]
-    pub fn add_usage(&mut self, now: f64) -> Result<bool> {
-        Ok(self.0.add_usage(&frame::usage()?, now).is_some())
-    }
+/// `call` is 0 for a delta that has none.
+#[wasm_bindgen]
+pub fn delta(call: f64) -> Reply {
+    ask(&mut |run, frame, now| {
+        let delta = frame.delta()?;
+        nothing(if call == 0.0 { run.delta(&delta, now) } else { run.call_delta(call as u64, &delta, now) })
+    })
+}
 
-    pub fn tick(&mut self, now: f64) -> bool {
-        self.0.tick(now).is_some()
-    }
+#[wasm_bindgen(js_name = addUsage)]
+pub fn add_usage() -> Reply {
+    ask(&mut |run, frame, now| nothing(run.add_usage(&frame.usage()?, now)))
+}
 
-    pub fn foresee(&mut self, source: &str, model: Option<String>) {
-        self.0.foresee(source, model.as_deref());
-    }
+#[wasm_bindgen(js_name = passOver)]
+pub fn pass_over(messages: u32) -> Reply {
+    tell(&mut |run, _| run.pass_over(messages.into()))
+}
 
-    #[wasm_bindgen(js_name = withdrawStream)]
-    pub fn withdraw_stream(&mut self, source: &str) {
-        self.0.withdraw_stream(source);
-    }
+// Calls
 
-    #[wasm_bindgen(js_name = passOver)]
-    pub fn pass_over(&mut self, messages: u32) {
-        self.0.pass_over(messages.into());
-    }
+#[wasm_bindgen(js_name = expectedInput)]
+pub fn expected_input() -> Reply {
+    ask(&mut |run, frame, _| Ok(write(&run.expected_input(&frame.request()?))))
+}
 
-    pub fn cancel(&mut self, reason: Option<String>, graceful: bool, now: f64) {
-        if graceful { self.0.cancel_gracefully(reason.as_deref()) } else { self.0.cancel(reason.as_deref(), now) }
-    }
+#[wasm_bindgen(js_name = beginCall)]
+pub fn begin_call() -> Reply {
+    ask(&mut |run, frame, now| Ok(write(&run.begin_call(&frame.request()?, now))))
+}
 
-    pub fn end(&mut self, outcome: &JsValue, reason: Option<String>, now: f64) -> Result<()> {
-        let outcome: Option<Outcome> = from_js(outcome).map_err(|error| error.at("outcome"))?;
-        self.0.end(outcome.unwrap_or_default(), reason.as_deref(), now);
-        Ok(())
-    }
+#[wasm_bindgen]
+pub fn report(call: f64) -> Reply {
+    ask(&mut |run, frame, now| nothing(run.report(call as u64, frame.usage()?, frame.quote()?, now)))
+}
 
-    pub fn pause(&mut self, now: f64) {
-        self.0.pause(now);
-    }
+#[wasm_bindgen(js_name = callEstimate)]
+pub fn call_estimate(call: f64) -> Reply {
+    ask(&mut |run, frame, _| Ok(write(&run.call_estimate(call as u64, &frame.messages()?))))
+}
 
-    pub fn resume(&mut self, now: f64) {
-        self.0.resume(now);
-    }
+#[wasm_bindgen(js_name = endCall)]
+pub fn end_call(call: f64) -> Reply {
+    ask(&mut |run, frame, now| Ok(write(&run.end_call(call as u64, &frame.messages()?, now))))
+}
 
-    pub fn stop(&self) -> JsValue {
-        to_js(&self.0.stop())
-    }
+#[wasm_bindgen(js_name = failCall)]
+pub fn fail_call(call: f64) -> Reply {
+    tell(&mut |run, now| run.fail_call(call as u64, now))
+}
 
-    #[wasm_bindgen(js_name = isInterrupted)]
-    pub fn is_interrupted(&self) -> bool {
-        self.0.is_interrupted()
-    }
+#[wasm_bindgen(js_name = endStep)]
+pub fn end_step() -> Reply {
+    ask(&mut |run, frame, now| nothing(run.end_step(&frame.messages()?, now)))
+}
 
-    #[wasm_bindgen(js_name = awaitsResults)]
-    pub fn awaits_results(&self) -> bool {
-        self.0.awaits_results()
-    }
+#[wasm_bindgen]
+pub fn refusal() -> Reply {
+    ask(&mut |run, frame, now| {
+        run.tick(now);
+        Ok(write(&run.refusal(frame.text()?, frame.text()?)))
+    })
+}
 
-    #[wasm_bindgen(js_name = isClockRunning)]
-    pub fn is_clock_running(&self) -> bool {
-        self.0.is_clock_running()
-    }
+#[wasm_bindgen(js_name = offerWrapUp)]
+pub fn offer_wrap_up() -> Reply {
+    ask(&mut |run, frame, now| Ok(Json::Bool(run.offer_wrap_up(frame.choice("")?.unwrap_or_default(), now))))
+}
 
-    pub fn elapsed(&self) -> f64 {
-        self.0.elapsed()
-    }
+// Budgets
 
-    #[wasm_bindgen(js_name = lastTick)]
-    pub fn last_tick(&self) -> f64 {
-        self.0.last_tick()
-    }
+#[wasm_bindgen(js_name = setAccounts)]
+pub fn set_accounts(accounts: &JsValue) -> Reply {
+    runs::act(&mut |run, now| nothing(run.set_accounts(from_js(accounts)?, now)))
+}
 
-    /// Infinity if there is none.
-    #[wasm_bindgen(js_name = nextDeadline)]
-    pub fn next_deadline(&self) -> f64 {
-        self.0.next_deadline().unwrap_or(f64::INFINITY)
-    }
+#[wasm_bindgen(js_name = extendCall)]
+pub fn extend_call(call: f64, is_fresh: bool) -> Reply {
+    ask(&mut |run, frame, now| Ok(write(&run.extend_call(call as u64, frame.spend()?, is_fresh, now))))
+}
 
-    pub fn usage(&self) -> JsValue {
-        to_js(&self.0.usage())
-    }
+// Endings
 
-    pub fn status(&self) -> JsValue {
-        to_js(&self.0.status())
-    }
+#[wasm_bindgen(js_name = tryComplete)]
+pub fn try_complete() -> Reply {
+    runs::act(&mut |run, now| Ok(write(&run.try_complete(now))))
+}
 
-    pub fn advise(&self) -> AdviceHandle {
-        AdviceHandle(self.0.advise())
-    }
+#[wasm_bindgen]
+pub fn accept() -> Reply {
+    tell(&mut Monitor::accept)
+}
 
-    #[wasm_bindgen(js_name = adviseChild)]
-    pub fn advise_child(&self, advice: &mut AdviceHandle) {
-        self.0.advise_child(&mut advice.0);
-    }
+/// The result is the feedback, and then the numbers of the host's conditions that start anew.
+#[wasm_bindgen]
+pub fn reject() -> Reply {
+    ask(&mut |run, frame, now| {
+        let Some((restarted, feedback)) = run.reject(frame.optional_text()?, now) else { return Ok(Json::Null) };
+        let numbers = restarted.into_iter().map(|number| Json::Number(number as f64));
+        Ok(Json::Array([Json::String(feedback)].into_iter().chain(numbers).collect()))
+    })
+}
 
-    /// For each call of the messages in the frame.
-    #[wasm_bindgen(unchecked_return_type = "boolean[]")]
-    pub fn admit(&self) -> Result<JsValue> {
-        frame::with_messages(|messages| {
-            let tools: Vec<_> = messages.iter().flat_map(|message| message.new_calls()).map(|call| call.name).collect();
-            to_js(&self.0.admit(&tools))
+#[wasm_bindgen]
+pub fn cancel(is_graceful: bool) -> Reply {
+    ask(&mut |run, frame, now| {
+        let reason = frame.optional_text()?;
+        nothing(if is_graceful { run.cancel_gracefully(reason) } else { run.cancel(reason, now) })
+    })
+}
+
+#[wasm_bindgen]
+pub fn end(outcome: &JsValue) -> Reply {
+    let outcome = from_js::<Option<_>>(outcome).map_err(|error| error.at("outcome"))?.unwrap_or_default();
+    ask(&mut |run, frame, now| {
+        nothing(run.end(frame.choice("")?.unwrap_or(Origin::End), outcome, frame.optional_text()?, now))
+    })
+}
+
+// Time
+
+#[wasm_bindgen]
+pub fn tick() -> Reply {
+    runs::act(&mut |run, now| nothing(run.tick(now)))
+}
+
+#[wasm_bindgen]
+pub fn pause(is_paused: bool) -> Reply {
+    tell(&mut |run, now| if is_paused { run.pause(now) } else { run.resume(now) })
+}
+
+#[wasm_bindgen(js_name = holdIdle)]
+pub fn hold_idle(is_held: bool) -> Reply {
+    tell(&mut |run, now| run.hold_idle(is_held, now))
+}
+
+// The host's own conditions
+
+#[wasm_bindgen(js_name = beginTests)]
+pub fn begin_tests() -> Reply {
+    tell(&mut Monitor::begin_tests)
+}
+
+/// A result other than "go on". The frame has its reason, and the source of the batch's last message.
+#[wasm_bindgen]
+pub fn hear(number: usize, is_broken: bool) -> Reply {
+    ask(&mut |run, frame, now| {
+        let reason = frame.optional_text()?.map(String::from);
+        let result = if is_broken { TestResult::Broken(reason.unwrap_or_default()) } else { TestResult::Met(reason) };
+        nothing(run.hear(number, &result, frame.optional_text()?, now))
+    })
+}
+
+#[wasm_bindgen(js_name = endTests)]
+pub fn end_tests() -> Reply {
+    runs::act(&mut |run, now| nothing(run.end_tests(now)))
+}
+
+#[wasm_bindgen(js_name = hostedState)]
+pub fn hosted_state(number: usize) -> Reply {
+    runs::act(&mut |run, _| Ok(run.hosted_state(number).unwrap_or_default()))
+}
+
+#[wasm_bindgen(js_name = setHostedState)]
+pub fn set_hosted_state(number: usize, state: &JsValue) -> Reply {
+    runs::act(&mut |run, _| nothing(run.set_hosted_state(number, &to_json(state))?))
+}
+
+// Reading
+
+#[wasm_bindgen]
+pub fn observe(warn_at: f64) -> Reply {
+    tell(&mut |run, _| run.observe(warn_at))
+}
+
+/// Reads the part of the run that the frame names.
+#[wasm_bindgen]
+pub fn read() -> Reply {
+    ask(&mut |run, frame, now| {
+        run.tick(now);
+        Ok(match frame.text()? {
+            "stop" => write(&run.stop()),
+            "usage" => write(&run.usage()),
+            "status" => write(&run.status()),
+            "advice" => write(&run.advise()),
+            "remaining" => write(&run.remaining()),
+            "secondsToLive" => write(&run.seconds_to_live()),
+            "awaitsResults" => Json::Bool(run.awaits_results()),
+            _ => run.snapshot(),
         })
-    }
+    })
+}
 
-    #[wasm_bindgen(js_name = planToWrapUp)]
-    pub fn plan_to_wrap_up(&mut self) {
-        self.0.plan_to_wrap_up();
-    }
-
-    #[wasm_bindgen(js_name = beginWrapUp)]
-    pub fn begin_wrap_up(&mut self) {
-        self.0.begin_wrap_up();
-    }
-
-    #[wasm_bindgen(js_name = answerIn)]
-    pub fn answer_in(&self, reply: &str) -> Option<String> {
-        self.0.answer_in(reply)
-    }
-
-    #[wasm_bindgen(js_name = wordsIn)]
-    pub fn words_in(&self, reply: &str) -> String {
-        self.0.words_in(reply)
-    }
-
-    #[wasm_bindgen(js_name = becomeChild)]
-    pub fn become_child(&mut self) {
-        self.0.become_child();
-    }
-
-    pub fn absorb(&mut self, child: &mut MonitorHandle, now: f64) {
-        self.0.absorb(&mut child.0, now);
-    }
-
-    pub fn follow(&mut self, parent: &MonitorHandle) {
-        self.0.follow(&parent.0);
-    }
-
-    #[wasm_bindgen(js_name = isListening)]
-    pub fn is_listening(&self, number: usize) -> bool {
-        self.0.is_listening(number)
-    }
-
-    /// A verdict on the messages in the frame, other than "go on".
-    pub fn hear(&mut self, number: usize, is_broken: bool, reason: Option<String>, now: f64) -> Result<()> {
-        let verdict = if is_broken { TestResult::Broken(reason.unwrap_or_default()) } else { TestResult::Met(reason) };
-        frame::with_messages(|messages| self.0.hear(number, &verdict, messages, now))
-    }
-
-    #[wasm_bindgen(js_name = hostedState)]
-    pub fn hosted_state(&self, number: usize) -> JsValue {
-        json_to_js(&self.0.hosted_state(number).unwrap_or_default())
-    }
-
-    #[wasm_bindgen(js_name = setHostedState)]
-    pub fn set_hosted_state(&mut self, number: usize, state: &JsValue) -> Result<()> {
-        self.0.set_hosted_state(number, &to_json(state))
-    }
+#[wasm_bindgen(js_name = answerIn)]
+pub fn answer_in(keeps_small_talk: bool) -> Reply {
+    ask(&mut |run, frame, _| {
+        let reply = frame.text()?;
+        Ok(write(&if keeps_small_talk { Some(run.words_in(reply)) } else { run.answer_in(reply) }))
+    })
 }

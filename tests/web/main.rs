@@ -8,6 +8,5 @@ mod runtime;
 #[path = "../engine/script.rs"]
 mod script;
 mod text;
-mod timer;
 
 wasm_bindgen_test::wasm_bindgen_test_configure!(run_in_browser);

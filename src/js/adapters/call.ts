@@ -3,7 +3,7 @@
 import { type Prompt, promptTokens } from "../call/estimate.js";
 import type { Message } from "../core/message.js";
 import type { DeltaKind } from "../core/shapes.js";
-import type { Run } from "../monitor/run.js";
+import type { Run } from "../run/run.js";
 import { ResponseInProgress } from "../team/response.js";
 
 /** Models refuse a cap beyond their own, which no framework reveals. Every current model takes this one. */

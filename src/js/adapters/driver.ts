@@ -9,7 +9,7 @@ import { messageOf } from "../core/errors.js";
 import { isStep, type Message, type ToolCall, type ToolResult } from "../core/message.js";
 import type { Stop } from "../core/shapes.js";
 import { Monitor } from "../monitor/monitor.js";
-import { type Feed, Run, reasonOf } from "../monitor/run.js";
+import { type Feed, Run, reasonOf } from "../run/run.js";
 import { ABANDONED, untilAbandoned } from "../team/patience.js";
 import { CUT_SHORT, OVER_LIMIT, STOPPED } from "../team/refusals.js";
 import { wordingOf } from "../team/wrap-up.js";

@@ -2,7 +2,7 @@
 
 import { isStep, type Message } from "../core/message.js";
 import type { Status } from "../core/shapes.js";
-import type { Run } from "../monitor/run.js";
+import type { Run } from "../run/run.js";
 
 /**
  * Whether all that stops the run is a count that those calls are already in. The engine shows such a limit as soon as

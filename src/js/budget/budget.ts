@@ -1,7 +1,10 @@
 import { aCount, aName, anything, expect, expectOptions, type Kind, optional } from "../core/arguments.js";
+import type { Payable, Payer } from "../run/payer.js";
+import type { Run } from "../run/run.js";
 import { type Amounts, type Limits, limitsToUnits, toAmounts, type Units } from "./amounts.js";
 import { Calendar, formatIn, PERIODS, type Per } from "./calendar.js";
 import type { StoreClient } from "./client.js";
+import { RunPayer } from "./payer.js";
 import { type AccountRef, CORRECTABLE_MS, keyPart, type Totals } from "./protocol.js";
 import { BudgetStore } from "./store.js";
 
@@ -92,6 +95,11 @@ export class Account {
   /** @internal */
   get client(): StoreClient {
     return this.#plan.client;
+  }
+
+  /** @internal */
+  payerFor(run: Run, accounts: readonly Payable[]): Payer {
+    return new RunPayer(run, accounts as Account[], this.client);
   }
 
   /** The account in the period that contains `time`. @internal */

@@ -54,19 +54,19 @@ export class StoreClient {
   }
 
   /** Calls `wake` once: after `ms`, or sooner if this process frees some of these accounts. Returns what cancels it. */
-  wait(accounts: readonly AccountRef[], ms: number, wake: () => void): () => void {
+  wait(accounts: readonly AccountRef[], ms: number, wake: (hasTimedOut: boolean) => void): () => void {
     const cancel = () => {
       clearTimeout(timer);
       this.#waiters.delete(waiter);
     };
     const waiter = {
       accounts,
-      wake() {
+      wake(hasTimedOut = false) {
         cancel();
-        wake();
+        wake(hasTimedOut);
       },
     };
-    const timer = setTimeout(waiter.wake, ms);
+    const timer = setTimeout(() => waiter.wake(true), ms);
     this.#waiters.add(waiter);
     return cancel;
   }

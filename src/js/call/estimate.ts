@@ -2,10 +2,8 @@
 
 import { isBytes, isObject } from "../core/arguments.js";
 import type { Message } from "../core/message.js";
-import type { Usage } from "../core/shapes.js";
 import { stringify } from "../core/stringify.js";
-import { writeText } from "../engine/frame.js";
-import { engine } from "../engine/load.js";
+import { estimateTokens } from "../engine/frame.js";
 import { objectOrEmpty } from "../formats/fields.js";
 import { type Media, mediaOf } from "../formats/media.js";
 
@@ -24,22 +22,18 @@ const TEXT =
   /^(content|parts|text|thinking|reasoning_content|summary|(tool)?name|(tool)?description|tool(s|_calls|Use|Result|Spec)|function(Call|Response|Declarations)?|systemInstruction)$/i;
 const VALUE = /^(arg(ument)?s|input|output|response|parameters(JsonSchema)?|(input_?)?schema)$/i;
 
+/** The fields under which a request may have a mark for the cache, and how deep. */
+const CACHE_HOLDERS = "system messages prompt input tools content providerOptions anthropic bedrock openrouter".split(" ");
+const CACHE_DEPTH = 7;
+
+let latestText: { text: unknown; tokens: number } = { text: "", tokens: 0 };
+
 /** By message or tool, its estimate, and the content that it had then. */
 const estimates = new WeakMap<object, { content: unknown; length: unknown; tokens: number }>();
 
-/** What a model is sent. @internal */
-export type Prompt = {
-  systemMessage?: string | undefined;
-  messages: readonly Message[];
-  tools?: readonly { name: string; description?: string | undefined; parameters?: object | undefined }[] | undefined;
-};
-
-/** By request, what its provider has reported so far. If the response is cut, that improves the estimate. @internal */
-export const reportedSoFar = new WeakMap<object, Partial<Usage>>();
-
 /** The estimated tokens in a message's content, media, calls and results, without framing. @internal */
 export function messageTokens({ content, calls, results, data }: Message): number {
-  return (
+  return measured(() =>
     tokens(content) +
     (data === undefined ? 0 : sum([data].flat(), (part) => mediaTokens(mediaOf(part)))) +
     sum(calls, (call) => tokens(call.name) + tokens(call.arguments)) +
@@ -50,15 +44,6 @@ export function messageTokens({ content, calls, results, data }: Message): numbe
 /** The tokens around a message in a request, where each tool result is a message of its own. @internal */
 export function framingTokens({ results }: Message): number {
   return FRAMING * (results?.length || 1);
-}
-
-/** The estimated input tokens of a request. The estimates of its parts add up to that of the whole. @internal */
-export function promptTokens({ systemMessage, messages, tools }: Prompt): number {
-  return (
-    (systemMessage ? FRAMING + tokens(systemMessage) : 0) +
-    sum(messages, (message) => framingTokens(message) + messageTokens(message)) +
-    sum(tools, (tool) => FRAMING + tokens(tool.name) + tokens(tool.description) + tokens(tool.parameters))
-  );
 }
 
 /**
@@ -74,7 +59,7 @@ export function estimateInput(prompt: unknown): number {
 }
 
 function entryTokens(entry: unknown): number {
-  if (!isObject(entry)) return entry ? FRAMING + tokens(entry) : 0;
+  if (!isObject(entry)) return entry ? FRAMING + textTokens(entry) : 0;
   // Applications do shorten old messages in place, and add parts to the last.
   const content = entry.content ?? entry.parts ?? entry.output;
   const length = Array.isArray(content) && content.length;
@@ -85,11 +70,31 @@ function entryTokens(entry: unknown): number {
     known = {
       content,
       length,
-      tokens: isOurs ? framingTokens(message) + messageTokens(message) : FRAMING + partTokens(entry, new Set()),
+      tokens: isOurs ? framingTokens(message) + messageTokens(message) : FRAMING + measured(() => partTokens(entry, new Set())),
     };
     estimates.set(entry, known);
   }
   return known.tokens;
+}
+
+/** Instructions are the same text from one call to the next, so the latest estimate is kept. */
+function textTokens(text: unknown): number {
+  if (text !== latestText.text) latestText = { text, tokens: measured(() => tokens(text)) };
+  return latestText.tokens;
+}
+
+/**
+ * Whether a request asks the provider to cache its input, and for how long. Providers look for the last such mark, which
+ * is on the request itself, on its instructions or tools, or near the end of the conversation.
+ * @internal
+ */
+export function cacheWanted(prompt: unknown, depth = 0): "5m" | "1h" | undefined {
+  if (typeof prompt !== "object" || prompt === null || depth > CACHE_DEPTH) return undefined;
+  const fields = prompt as Record<string, unknown>;
+  const mark = fields.cache_control ?? fields.cacheControl ?? fields.cachePoint;
+  if (mark) return objectOrEmpty(mark).ttl === "1h" ? "1h" : "5m";
+  const inner = Array.isArray(prompt) ? [prompt[0], ...prompt.slice(-3)] : CACHE_HOLDERS.map((key) => fields[key]);
+  return inner.reduce<ReturnType<typeof cacheWanted>>((found, item) => found ?? cacheWanted(item, depth + 1), undefined);
 }
 
 /** Ids, signatures and metadata are not counted. A part that has no known field counts as its JSON. */
@@ -120,7 +125,7 @@ function asJsonSchema(value: unknown): unknown {
   }
 }
 
-/** A value as text, where any media that it holds costs what media costs. */
+/** The tokens of any media in a value. The rest of it, as text, is left for `measured`. */
 function tokens(value: unknown): number {
   if (value === undefined || value === null) return 0;
   let total = 0;
@@ -133,8 +138,23 @@ function tokens(value: unknown): number {
     total += mediaTokens(latest);
     return "";
   };
-  writeText(typeof value === "string" ? (withoutMedia(value) as string) : stringify(value, withoutMedia));
-  return engine().estimateTokens() + total;
+  const text = typeof value === "string" ? (withoutMedia(value) as string) : stringify(value, withoutMedia);
+  unmeasured.push(text);
+  return total;
+}
+
+/** The texts that `tokens` has met, and left out of its figure. */
+let unmeasured: string[] = [];
+
+/** What `count` returns, plus the tokens of the texts that it meets, which cross into the engine together. */
+function measured(count: () => number): number {
+  const outer = unmeasured;
+  unmeasured = [];
+  try {
+    return count() + estimateTokens(unmeasured);
+  } finally {
+    unmeasured = outer;
+  }
 }
 
 function mediaTokens(media: Media | undefined): number {

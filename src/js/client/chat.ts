@@ -1,5 +1,5 @@
 import { reachedCap } from "../call/cap.js";
-import { estimateInput, messageTokens, reportedSoFar, sum } from "../call/estimate.js";
+import { estimateInput, messageTokens, sum } from "../call/estimate.js";
 import {
   aCount,
   aFunction,
@@ -131,7 +131,6 @@ export class OpenAIChat implements ChatModel {
       const pieces = decoder.push(chunk);
       if (decoder.size > MAX_RESPONSE) throw tooLarge();
       if (decoder.usage !== usage) {
-        reportedSoFar.set(request, decoder.usage);
         request.report?.({ ...decoder.usage, ...servedBy(this.#endpoint.hostname) });
       }
       if (!decoder.error) draft.accepted();

@@ -2,9 +2,10 @@ import { aBoolean, aFunction, anObject, anything, aSignal, expectOptions, option
 import { HaltwiseError } from "../core/errors.js";
 import type { Message } from "../core/message.js";
 import type { Json, Stop } from "../core/shapes.js";
-import { type Predicate, Switch } from "../monitor/hosted.js";
+import { type Predicate, Switch } from "../run/hosted.js";
 import { Monitor, type StartOptions } from "../monitor/monitor.js";
-import { Run } from "../monitor/run.js";
+import { Run } from "../run/run.js";
+import { SETTINGS } from "../run/settings.js";
 import { combine, leaf, load, policyOf, TREE, type Tree } from "./policy.js";
 
 /**
@@ -46,10 +47,10 @@ export abstract class TerminationCondition {
       rearm: optional(aBoolean),
       signal: optional(aSignal),
       clock: optional(aFunction),
+      ...SETTINGS,
     };
     expectOptions(options, kinds);
-    const { snapshot, rearm, signal, clock } = options;
-    return Monitor.of(new Run(policyOf(this, "this"), { snapshot, rearm, signal, clock }));
+    return Monitor.start(policyOf(this, "this"), options);
   }
 
   /** Uses the condition as a stateful object: `check` on a monitor of its own, which starts at first use. */

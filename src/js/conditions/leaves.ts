@@ -2,7 +2,7 @@
 
 import { aFunction, expect } from "../core/arguments.js";
 import type { Json, Outcome } from "../core/shapes.js";
-import { hostedTest, type Predicate } from "../monitor/hosted.js";
+import { hostedTest, type Predicate } from "../run/hosted.js";
 import { TerminationCondition } from "./condition.js";
 import { leaf } from "./policy.js";
 

@@ -5,8 +5,8 @@ import { HaltwiseError, messageOf } from "../core/errors.js";
 import type { ConditionType, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
 import { engine } from "../engine/load.js";
-import { type HostedLeaf, hostedTest, Switch } from "../monitor/hosted.js";
-import type { Policy } from "../monitor/run.js";
+import { type HostedLeaf, hostedTest, Switch } from "../run/hosted.js";
+import type { Policy } from "../run/run.js";
 
 /** A condition as JSON. */
 type Node = { type: ConditionType; name?: string; conditions?: Node[] };

@@ -95,3 +95,8 @@ export function isStep(message: Message): boolean {
   const type = typeIn(message);
   return (type === "text" || type === "tool-call") && roleIn(message) === "agent";
 }
+
+/** One or several as a list of their own. @internal */
+export function asList<T>(input: T | readonly T[]): readonly T[] {
+  return Array.isArray(input) ? [...input] : [input as T];
+}

@@ -109,9 +109,9 @@ export type Cause = {
 /**
  * The type of the condition, or what stopped the run from outside the policy.
  */
-condition: ConditionType | "cancel" | "end" | "parent",
+condition: ConditionType | "cancel" | "end" | "parent" | "budget" | "verify" | "approval",
 /**
- * The name of a functional condition.
+ * The name of a functional condition, or of a budget.
  */
 name?: string,
 /**
@@ -156,7 +156,7 @@ wrapUp: boolean,
  */
 maxOutputTokens?: number,
 /**
- * Conditions that are about to fire, or that lack what they need.
+ * Conditions that are about to fire, worded for the model.
  */
 warnings: Array<Cause>, };
 
@@ -185,7 +185,7 @@ fired: boolean,
  */
 limit?: number,
 /**
- * The figure that is held against the limit, as it is now or was when it fired.
+ * The figure that is held against the limit, as it was when it fired. Tokens and cost are as they are now.
  */
 observed?: number,
 /**
@@ -250,3 +250,254 @@ nextAgent?: string,
  * Anything else.
  */
 metadata?: Record<string, Json>, };
+
+/**
+ * What a million tokens cost.
+ */
+export type Price = {
+/**
+ * A million input tokens.
+ */
+input: number,
+/**
+ * A million output tokens.
+ */
+output: number,
+/**
+ * A million input tokens from the provider's cache. Defaults to `input`.
+ */
+cachedInput?: number,
+/**
+ * A million input tokens that are written to the cache. Defaults to 1.25 times `input`.
+ */
+cacheWrite?: number,
+/**
+ * A million input tokens that are written to the cache for an hour. Defaults to twice `input`.
+ */
+cacheWrite1h?: number,
+/**
+ * A million input tokens of audio. Without it, the cost of usage that has any is unknown.
+ */
+audioInput?: number,
+/**
+ * A million output tokens of audio. Without it, the cost of usage that has any is unknown.
+ */
+audioOutput?: number,
+/**
+ * One web search. Without it, the cost of usage that has any is unknown.
+ */
+webSearch?: number, };
+
+/**
+ * What is left of the tightest limit of each kind. A kind that has no limit is absent.
+ */
+export type Remaining = {
+/**
+ * Model calls.
+ */
+steps?: number,
+/**
+ * Tool calls.
+ */
+toolCalls?: number,
+/**
+ * Tokens, whether the limit is on input, output or both.
+ */
+tokens?: number,
+/**
+ * Money.
+ */
+cost?: number,
+/**
+ * Run time.
+ */
+seconds?: number, };
+
+// What follows passes only between the engine and the package.
+
+/**
+ * What the host says of a run each time that it starts or resumes it. Snapshots hold none of it.
+ */
+export type EngineSettings = {
+/**
+ * Prices usage that states no cost, ahead of a cost condition's prices. Children inherit it.
+ */
+pricing?: Record<string, Price>,
+/**
+ * The host verifies each claim of completion, and the model may answer this many rejections.
+ */
+maxRejections?: number,
+/**
+ * The host is a team: every turn leaves a chat message, and the verdict on a reply waits for the turn's end.
+ */
+isTeam?: boolean,
+/**
+ * The host will spend the last affordable call on a final answer.
+ */
+willWrapUp?: boolean,
+/**
+ * The run is a recording, which ends by itself and so needs no cap on its calls.
+ */
+isRecorded?: boolean, };
+
+/**
+ * What a limit counts.
+ */
+export type Resource = "tokens" | "inputTokens" | "outputTokens" | "cost" | "seconds" | "steps" | "toolCalls" | "messages";
+
+/**
+ * Tokens and money, without the details of a [`Usage`].
+ */
+export type Spend = {
+/**
+ * Input tokens.
+ */
+input: number,
+/**
+ * Output tokens.
+ */
+output: number,
+/**
+ * Money.
+ */
+cost: number, };
+
+/**
+ * One limit of one account, as the store last gave it.
+ */
+export type AccountLimit = {
+/**
+ * The name of its budget.
+ */
+name: string,
+/**
+ * What it counts.
+ */
+resource: Resource,
+/**
+ * The most that may be spent.
+ */
+limit: number,
+/**
+ * What has been.
+ */
+spent: number,
+/**
+ * What other calls have reserved.
+ */
+held: number,
+/**
+ * What its calls have cost on average.
+ */
+usualCost?: number, };
+
+/**
+ * The limits for which a host would spend the last affordable call on a final answer.
+ */
+export type WrapUpScope = "never" | "shared" | "any";
+
+/**
+ * The answer to a [`CallRequest`]. If it is empty, the run has stopped or has a claim to verify.
+ */
+export type Admission = {
+/**
+ * The call may be made.
+ */
+permit?: Permit,
+/**
+ * Reserve this much in all from the budgets, and ask again.
+ */
+reserve?: Spend,
+/**
+ * Ask again when a hold has ended on the run that is this many levels up, where 0 is this one.
+ */
+waitForRun?: number,
+/**
+ * Ask again when a hold may have ended in the budgets' store.
+ */
+waitForBudget: boolean, };
+
+/**
+ * Leave to make one call.
+ */
+export type Permit = {
+/**
+ * Names the call from now on.
+ */
+id: number,
+/**
+ * The cap to send.
+ */
+maxOutputTokens?: number,
+/**
+ * This is the last affordable call.
+ */
+isLast: boolean,
+/**
+ * It is to ask for a final answer, and the run stops on that.
+ */
+wrapsUp: boolean,
+/**
+ * What to tell the model.
+ */
+notes: Array<string>, };
+
+/**
+ * Why a tool call must not run.
+ */
+export type Refusal = "stopped" | "cutShort" | "badEnding" | "repeated" | "overLimit";
+
+/**
+ * What has happened to a run since the host last asked.
+ */
+export type News = {
+/**
+ * What calls were charged and, once the run is observed, whatever else was.
+ */
+charges: Array<Charge>,
+/**
+ * Limits that have come near.
+ */
+warnings?: Array<Cause>,
+/**
+ * What proposes that the work is done. The host must verify it.
+ */
+claim?: Array<Cause>,
+/**
+ * The run has stopped.
+ */
+stop?: Stop,
+/**
+ * For each condition that the host tests, whether it still should.
+ */
+listening?: Array<boolean>,
+/**
+ * A call that has outgrown what its budgets hold for it.
+ */
+outgrown?: number,
+/**
+ * A hold on this run's limits has ended, so a call that waits may now fit.
+ */
+hasFreed: boolean, };
+
+/**
+ * One entry in the ledger.
+ */
+export type Charge = {
+/**
+ * What it is for.
+ */
+kind: ChargeKind,
+/**
+ * How much.
+ */
+usage: Usage,
+/**
+ * The id of the call, if it is for one.
+ */
+call?: number, };
+
+/**
+ * What a charge is for.
+ */
+export type ChargeKind = "finished" | "cut" | "failed" | "step" | "message" | "usage" | "child";

@@ -24,6 +24,7 @@ export type PlainMessage = {
   role: string | undefined;
   content: string | undefined;
   target: string | undefined;
+  finishReason: string | undefined;
   partial: boolean;
   /** Its `data` is a list of parts. */
   hasUnread: boolean;
@@ -56,7 +57,7 @@ export const USAGE_NAMES = ["model", "provider", "serviceTier"] as const;
 export type PlainDelta = { source: string; kind: string | undefined; text: string };
 
 /** What the fixed fields of a message, a call or a result weigh. */
-export const OVERHEAD = 32;
+const OVERHEAD = 32;
 const NONE: readonly never[] = [];
 
 /** A message or a list of them. */
@@ -105,16 +106,15 @@ class Reader {
   }
 
   message(input: unknown): PlainMessage {
-    const { source, type, role, content, target, partial, data, calls, results, completion, usage } = this.object(
-      input,
-      "",
-    );
+    const given = this.object(input, "");
+    const { source, type, role, content, target, finishReason, partial, data, calls, results, completion, usage } = given;
     const message: PlainMessage = {
       source: this.text(source, "source"),
       type: this.optionalText(type, "type"),
       role: this.optionalText(role, "role"),
       content: this.optionalText(content, "content"),
       target: this.optionalText(target, "target"),
+      finishReason: typeof finishReason === "string" ? this.text(finishReason, "finishReason") : undefined,
       partial: this.#flag(partial, "partial") ?? false,
       hasUnread: Array.isArray(data) && data.length > 0,
       calls: isAbsent(calls) ? NONE : this.list(calls, "calls", this.#call),

@@ -3,70 +3,130 @@
  *
  * Finalizers do not run during synchronous work, and WebAssembly memory never shrinks, so a loop that starts many
  * runs would grow it for good. Instead the engine holds only the objects that were used lately. The rest are parked
- * as snapshots on JavaScript's heap, where they are collected like anything else, and revived if they are used again.
+ * as bytes on JavaScript's heap, where they are collected like anything else, and revived if they are used again.
  */
 
-type Handle = { free(): void };
+import { engineGeneration } from "./load.js";
 
-/** Saves what a handle holds, and answers with the function that makes it anew. */
-export type Park<H> = (handle: H) => () => H;
+/** How to move one kind of object out of the engine, and back. */
+export type Parking<H> = {
+  /** Frees the handle, and returns the function that makes it anew. */
+  park(handle: H): () => H;
+  free(handle: H): void;
+  /** Makes what takes the place of a handle that was lost when the engine restarted, or throws. */
+  replace(): H;
+};
 
-const FIRST_CAPACITY = 512;
-const LAST_CAPACITY = 65_536;
+/** Objects in the engine, roughly the least recently used first. */
+class Pool {
+  readonly members = new Set<Member>();
+  bytes = 0;
+  readonly #maxMembers: number;
+  readonly #maxBytes: number;
 
-const residents: { lastUse: number; park(): void }[] = [];
-let capacity = FIRST_CAPACITY;
-let hand = 0;
+  constructor(maxMembers: number, maxBytes: number) {
+    this.#maxMembers = maxMembers;
+    this.#maxBytes = maxBytes;
+  }
+
+  get isOverfull(): boolean {
+    return this.members.size > this.#maxMembers || (this.bytes > this.#maxBytes && this.members.size > 1);
+  }
+
+  /** Parks the oldest until the rest fit. One that was used since it last came up goes to the back instead. */
+  trim(): void {
+    if (!this.isOverfull) return;
+    for (const member of this.members) {
+      if (member.wasUsed) {
+        member.wasUsed = false;
+        this.members.delete(member);
+        this.members.add(member);
+      } else {
+        member.park();
+        if (!this.isOverfull) return;
+      }
+    }
+  }
+}
+
+type Member = { wasUsed: boolean; readonly lastUse: number; park(): void };
+
+/** Most runs are short, and never leave this. */
+const recent = new Pool(512, 8 * 2 ** 20);
+/** Those that were parked and then used again are long-lived, and get more room, which short runs cannot take. */
+const longLived = new Pool(16_384, 128 * 2 ** 20);
+/** A long-lived object is taken to be abandoned once there have been this many uses of others. */
+const ABANDONED_AFTER = 1_000_000;
+
 let uses = 0;
 
-/** An object in the engine that may be parked. */
-export class EvictableHandle<H extends Handle> {
-  lastUse = ++uses;
-  readonly #park: Park<H>;
-  #place: H | (() => H);
+/** Parks what there is no room for. Every handle that `get` has returned may be freed by this. */
+export function makeRoom(): void {
+  recent.trim();
+  longLived.trim();
+}
 
-  constructor(handle: H, park: Park<H>) {
-    this.#place = handle;
-    this.#park = park;
-    this.#admit();
+/** An object in the engine that may be parked. */
+export class EvictableHandle<H> {
+  wasUsed = false;
+  lastUse = uses;
+  readonly #parking: Parking<H>;
+  readonly #bytes: number;
+  #place: { handle: H; generation: number } | (() => H);
+  #pool: Pool | undefined;
+  #isRetired = false;
+
+  /** `bytes` is about how much of the engine's memory it takes. */
+  constructor(handle: H, parking: Parking<H>, bytes: number) {
+    this.#parking = parking;
+    this.#bytes = bytes;
+    this.#place = { handle, generation: engineGeneration() };
+    this.#join(recent);
+    const [oldest] = longLived.members;
+    if (oldest && uses - oldest.lastUse > ABANDONED_AFTER) oldest.park();
+    else if (oldest && longLived.members.delete(oldest)) longLived.members.add(oldest);
   }
 
   /** The handle. Use it at once: it may be freed as soon as any user's code has run. */
   get(): H {
+    this.wasUsed = true;
     this.lastUse = ++uses;
-    if (typeof this.#place === "function") {
-      this.#place = this.#place();
-      // A revival shows that more objects are in real use than there is room for.
-      capacity = Math.min(capacity + 1, LAST_CAPACITY);
-      this.#admit();
-    }
-    return this.#place as H;
+    const [place, generation] = [this.#place, engineGeneration()];
+    if (typeof place !== "function" && place.generation === generation) return place.handle;
+    const handle = typeof place === "function" ? place() : this.#parking.replace();
+    this.#place = { handle, generation };
+    this.#join(this.#isRetired ? recent : longLived);
+    return handle;
   }
 
-  /** Frees it without the cost of a snapshot, for an owner that will not use it again. */
+  /** Says that it will seldom be used again. */
+  retire(): void {
+    this.#isRetired = true;
+    if (this.#pool === longLived) this.#join(recent);
+  }
+
+  /** Frees it without the cost of parking, for an owner that will not use it again. */
   discard(): void {
-    if (typeof this.#place !== "function") this.#place.free();
-    this.#place = () => {
-      throw new Error("A discarded run was used");
-    };
+    this.#leave((handle) => {
+      this.#parking.free(handle);
+      return () => this.#parking.replace();
+    });
   }
 
   park(): void {
-    if (typeof this.#place === "function") return;
-    const handle = this.#place;
-    this.#place = this.#park(handle);
-    handle.free();
+    this.#leave((handle) => this.#parking.park(handle));
   }
 
-  #admit(): void {
-    if (residents.length < capacity) {
-      residents.push(this);
-      return;
-    }
-    // At most half of them can have been used this lately, so the search ends.
-    do hand = (hand + 1) % residents.length;
-    while (uses - (residents[hand]?.lastUse ?? 0) < residents.length / 2);
-    residents[hand]?.park();
-    residents[hand] = this;
+  #leave(remove: (handle: H) => () => H): void {
+    this.#join(undefined);
+    const place = this.#place;
+    if (typeof place !== "function" && place.generation === engineGeneration()) this.#place = remove(place.handle);
+  }
+
+  #join(pool: Pool | undefined): void {
+    if (this.#pool?.members.delete(this)) this.#pool.bytes -= this.#bytes;
+    this.#pool = pool;
+    pool?.members.add(this);
+    if (pool) pool.bytes += this.#bytes;
   }
 }

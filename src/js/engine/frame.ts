@@ -1,13 +1,17 @@
 /** Encodes input straight into the engine's memory. `src/wasm/frame.rs` reads it, and describes the format. */
 
-import type { Usage } from "../core/shapes.js";
-import { type Batch, OVERHEAD, type PlainDelta, type PlainMessage, USAGE_NAMES, USAGE_NUMBERS } from "./batch.js";
-import { engine, engineMemory } from "./load.js";
+import type { Spend, Usage } from "../core/shapes.js";
+import { type Batch, type PlainDelta, type PlainMessage, USAGE_NAMES, USAGE_NUMBERS } from "./batch.js";
+import { engine, engineGeneration, engineMemory } from "./load.js";
 
 /** The buffer returns to this size after a larger input. */
 const USUAL_BYTES = 64 * 1024;
 /** Up to this length, a loop is faster than a call to the encoder. */
 const SHORT_TEXT = 32;
+/** The buffer starts with the board, which `run-handle.ts` uses. */
+const BOARD_BYTES = 4096;
+/** Room for a frame's fixed fields. */
+const SPARE_BYTES = 256;
 const ABSENT = 0xffff_ffff;
 
 class Frame {
@@ -15,24 +19,35 @@ class Frame {
   #bytes = new Uint8Array(0);
   #view = new DataView(this.#bytes.buffer);
   #end = 0;
+  #generation = 0;
 
   /** Starts a frame of at most this many characters. A character takes at most three bytes. */
   begin(characters: number): this {
-    const size = Math.max(USUAL_BYTES, 3 * characters);
-    // A view's length falls to 0 when the engine's memory grows.
-    if (size > this.#bytes.length || 16 * size < this.#bytes.length) {
-      const address = engine().resizeFrame(size);
-      const { buffer } = engineMemory();
-      this.#bytes = new Uint8Array(buffer, address, size);
-      this.#view = new DataView(buffer, address, size);
+    const size = Math.max(USUAL_BYTES, BOARD_BYTES + SPARE_BYTES + 3 * characters);
+    if (size > this.#bytes.length || 16 * size < this.#bytes.length || this.#generation !== engineGeneration()) {
+      this.#resize(size);
     }
-    this.#end = 0;
+    this.#end = BOARD_BYTES;
     return this;
+  }
+
+  board(): DataView {
+    // A view's length falls to 0 when the engine's memory grows.
+    if (this.#bytes.length === 0 || this.#generation !== engineGeneration()) this.#resize(USUAL_BYTES);
+    return this.#view;
+  }
+
+  #resize(size: number): void {
+    const address = engine().resizeFrame(size);
+    const { buffer } = engineMemory();
+    this.#bytes = new Uint8Array(buffer, address, size);
+    this.#view = new DataView(buffer, address, size);
+    this.#generation = engineGeneration();
   }
 
   message(message: PlainMessage): void {
     const { source, type, role, content, target, partial, hasUnread, calls, results, completion, usage } = message;
-    this.text(source).text(type).text(role).text(content).text(target).flag(partial).flag(hasUnread);
+    this.text(source).text(type).text(role).text(content).text(target).text(message.finishReason).flag(partial).flag(hasUnread);
     this.length(calls.length);
     for (const { id, name, text } of calls) this.text(id).text(name).text(text);
     this.length(results.length);
@@ -41,17 +56,25 @@ class Frame {
     this.flag(completion !== undefined);
     if (completion) {
       const { step, agentId, success, outputSummary, nextAgent } = completion;
-      this.#number(step).text(agentId).flag(success).text(outputSummary).text(nextAgent);
+      this.number(step).text(agentId).flag(success).text(outputSummary).text(nextAgent);
     }
     this.flag(usage !== undefined);
     if (usage) this.usage(usage);
   }
 
-  usage(usage: Usage): void {
-    this.#number(usage.inputTokens).#number(usage.outputTokens);
-    for (const key of USAGE_NUMBERS) this.#optionalNumber(usage[key]);
+  usage(usage: Usage): this {
+    this.number(usage.inputTokens).number(usage.outputTokens);
+    for (const key of USAGE_NUMBERS) this.optionalNumber(usage[key]);
     for (const key of USAGE_NAMES) this.text(usage[key]);
-    this.flag(usage.estimated === true);
+    return this.flag(usage.estimated === true);
+  }
+
+  spend({ input, output, cost }: Spend): this {
+    return this.number(input).number(output).number(cost);
+  }
+
+  quote(quote: { input: number; rate: number } | undefined): this {
+    return quote ? this.flag(true).number(quote.input).number(quote.rate) : this.flag(false);
   }
 
   text(text: string | undefined): this {
@@ -76,14 +99,14 @@ class Frame {
     return this;
   }
 
-  #number(number: number): this {
+  number(number: number): this {
     this.#view.setFloat64(this.#end, number, true);
     this.#end += 8;
     return this;
   }
 
-  #optionalNumber(number: number | undefined): this {
-    return number === undefined ? this.flag(false) : this.flag(true).#number(number);
+  optionalNumber(number: number | undefined): this {
+    return number === undefined ? this.flag(false) : this.flag(true).number(number);
   }
 
   #shortAscii(text: string, start: number): boolean {
@@ -100,33 +123,43 @@ class Frame {
 
 let shared: Frame | undefined;
 
-// A frame is good until the next is written, so no user's code may run between one of these and the engine's call.
-function begin(characters: number): Frame {
+/** A frame is good until the next is written, so no user's code may run between this and the engine's call. */
+export function newFrame(characters: number): Frame {
   shared ??= new Frame();
   return shared.begin(characters);
 }
 
-export function writeBatch({ name, isList, messages, weight }: Batch): void {
-  const frame = begin(weight + name.length)
+export function board(): DataView {
+  shared ??= new Frame();
+  return shared.board();
+}
+
+/** `more` is the characters that will follow it. */
+export function writeBatch({ name, isList, messages, weight }: Batch, more = 0): Frame {
+  const frame = newFrame(weight + name.length + more)
     .text(name)
     .flag(isList)
     .length(messages.length);
   for (const message of messages) frame.message(message);
+  return frame;
 }
 
 export function writeDelta({ source, kind, text }: PlainDelta): void {
-  begin(OVERHEAD + source.length + (kind?.length ?? 0) + text.length)
+  newFrame(source.length + (kind?.length ?? 0) + text.length)
     .text(source)
     .text(kind)
     .text(text);
 }
 
-export function writeText(text: string): void {
-  begin(OVERHEAD + text.length).text(text);
+export function writeUsage(usage: Usage): Frame {
+  return newFrame(USAGE_NAMES.reduce((length, key) => length + (usage[key]?.length ?? 0), 0)).usage(usage);
 }
 
-export function writeUsage(usage: Usage): void {
-  begin(USAGE_NAMES.reduce((length, key) => length + (usage[key]?.length ?? 0), 2 * OVERHEAD)).usage(usage);
+/** The estimated tokens in some texts. */
+export function estimateTokens(texts: readonly string[]): number {
+  const frame = newFrame(texts.reduce((length, text) => length + text.length + 2, 0)).length(texts.length);
+  for (const text of texts) frame.text(text);
+  return engine().estimateTokens();
 }
 
 /** Throws unless the engine would accept the batch. */

@@ -2,11 +2,16 @@
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import * as glue from "../generated/engine.js";
+import { instance } from "./guard.js";
+
+/** The engine's functions and classes. */
+export type Engine = typeof glue;
 
 type Binary = WebAssembly.Module | BufferSource;
 
 let source: (() => Binary) | undefined;
-let memory: WebAssembly.Memory | undefined;
+/** How often the engine has been started. */
+let generation = 0;
 
 /** Says how to get the binary, without getting it yet. */
 export function provideBinary(get: () => Binary): void {
@@ -15,38 +20,38 @@ export function provideBinary(get: () => Binary): void {
 
 /** Whether the engine is running. */
 export function isStarted(): boolean {
-  return memory !== undefined;
+  return generation > 0;
 }
 
-/** The engine's functions and classes. */
-export function engine(): typeof glue {
-  memory ??= start();
+/** The running engine. */
+export function engine(): Engine {
+  engineGeneration();
   return glue;
 }
 
 /** The engine's memory. */
 export function engineMemory(): WebAssembly.Memory {
-  memory ??= start();
-  return memory;
+  engineGeneration();
+  return instance.memory as WebAssembly.Memory;
 }
 
-function start(): WebAssembly.Memory {
-  expectWebAssembly();
+/** A number that changes when the engine restarts, which loses every object in it. */
+export function engineGeneration(): number {
+  if (generation === 0 || instance.isBroken) start();
+  return generation;
+}
+
+function start(): void {
   if (!source) throw new HaltwiseError("engine_unavailable", 'With "haltwise/slim", await init() before anything else');
   try {
-    const { memory } = glue.initSync({ module: source() });
+    if (generation === 0) glue.initSync({ module: source() });
+    else glue.__wbg_reset_state();
     glue.setErrorFactory((code, cause, path) => new HaltwiseError(code, cause, { path }));
-    return memory;
   } catch (cause) {
-    throw startFailure(cause);
+    throw generation === 0 ? startFailure(cause) : cause;
   }
-}
-
-/** Throws in a host that has no WebAssembly at all. */
-export function expectWebAssembly(): void {
-  if (typeof WebAssembly === "object") return;
-  const message = "This host has no WebAssembly, which the engine needs. Running without a JIT compiler turns it off.";
-  throw new HaltwiseError("engine_unavailable", message);
+  instance.isBroken = false;
+  generation++;
 }
 
 /** The error for a host that would not compile or run the binary. */

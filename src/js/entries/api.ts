@@ -1,13 +1,23 @@
 /** Everything that the package exports, whichever way the engine's binary arrives. */
 
+export type { CallOptions } from "../call/begin.js";
+export type { ModelCall } from "../call/model-call.js";
+export type { Step } from "../call/step.js";
+export type { MonitorEvent } from "../run/events.js";
+export type { Claim, Prices, Pricing } from "../run/settings.js";
 export { OpenAIChat } from "../client/chat.js";
 export { ExternalTermination, TerminationCondition } from "../conditions/condition.js";
 export * from "../conditions/leaves.js";
 export type { ChatModel, ChatRequest, ToolDefinition } from "../core/chat-model.js";
 export { CompletionNotDeclaredError, HaltwiseError } from "../core/errors.js";
-export type { Delta, Message } from "../core/message.js";
+export type { Delta, Message, ToolCall, ToolResult } from "../core/message.js";
 export type {
+  Advice,
   Cause,
+  DeltaKind,
+  MessageType,
+  Price,
+  Remaining,
   CompletionSignal,
   ConditionType,
   Declaration,
@@ -18,8 +28,8 @@ export type {
   Usage,
 } from "../core/shapes.js";
 export { toMessages } from "../formats/index.js";
-export type { Predicate } from "../monitor/hosted.js";
-export { Monitor, type StartOptions } from "../monitor/monitor.js";
+export type { Predicate } from "../run/hosted.js";
+export { Monitor, type RunSettings, type StartOptions } from "../monitor/monitor.js";
 export { RoutedAgent } from "../runtime/agent.js";
 export { SingleThreadedAgentRuntime } from "../runtime/runtime.js";
 export { Termination, TerminationHandler } from "../runtime/termination.js";

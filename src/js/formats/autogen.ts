@@ -1,6 +1,6 @@
 /** AutoGen's dumped messages and events. Each becomes exactly one of ours, so that conditions count as AutoGen's do. */
 
-import type { Message, ToolCall, ToolResult } from "../core/message.js";
+import { isStep, type Message, type ToolCall, type ToolResult } from "../core/message.js";
 import type { MessageType } from "../core/shapes.js";
 import { toText } from "../core/stringify.js";
 import { each, type Fields, name, objectOrEmpty, text, wrong } from "./fields.js";
@@ -38,6 +38,8 @@ export function readAutoGen(fields: Fields, out: Transcript, path: string): bool
   if (type === "handoff") message.target = name(fields, "target", path);
   const usage = toUsage(fields.models_usage, `${path}.models_usage`);
   if (usage) message.usage = usage;
+  // In AutoGen, a reply with no usage came from no model. Without the zeros, a limit on tokens would estimate it.
+  else if (isStep(message)) message.usage = { inputTokens: 0, outputTokens: 0 };
   out.add(message, path);
   return true;
 }

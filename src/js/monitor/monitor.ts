@@ -1,16 +1,33 @@
+import { beginCall, type CallOptions } from "../call/begin.js";
+import type { ModelCall } from "../call/model-call.js";
+import { aBoolean, aCount, aFunction, anything, aString, expect, expectOptions, mismatch, optional } from "../core/arguments.js";
+import type { Delta, Message } from "../core/message.js";
+import type { Advice, Json, Outcome, Remaining, Status, Stop, Usage } from "../core/shapes.js";
+import type { MonitorEvent } from "../run/events.js";
+import { type Policy, Run, type RunSetup } from "../run/run.js";
+import { SETTINGS, type Settings } from "../run/settings.js";
 import type { TerminationCondition } from "../conditions/condition.js";
 import { policyOf } from "../conditions/policy.js";
-import { aBoolean, aString, expect, expectOptions, mismatch, optional } from "../core/arguments.js";
-import type { Delta, Message } from "../core/message.js";
-import type { Advice, Json, Outcome, Status, Stop, Usage } from "../core/shapes.js";
-import { Run } from "./run.js";
+
+/** Accepted wherever a run starts. Snapshots hold none of these, so pass them again on resuming. */
+export type RunSettings = Settings<Monitor>;
+
+const CALL_OPTIONS = {
+  source: optional(aString),
+  model: optional(aString),
+  prompt: anything,
+  inputTokens: optional(aCount),
+  maxOutputTokens: optional(aCount),
+  minOutputTokens: optional(aCount),
+  wrapUp: optional(aBoolean),
+};
 
 /** How to start a run. */
-export type StartOptions = {
+export type StartOptions = RunSettings & {
   /**
    * Carries on the run that `Monitor.snapshot()` saved; the time in between is free. Its stop holds, unless it was
-   * cancelled, an error or a handoff. The policy may differ in its numeric limits, which are judged afresh, and in
-   * nothing else. Whoever holds a snapshot can edit it, so keep it on the server if it guards your money.
+   * cancelled, an error, a handoff, a silence or a budget's. The policy may differ only in its prices and its numeric
+   * limits, which are checked afresh. Whoever holds a snapshot can edit it, so keep it on the server if it guards your money.
    */
   snapshot?: Json;
   /**
@@ -32,7 +49,14 @@ export class Monitor {
     this.#run = run;
   }
 
-  /** @internal */
+  /** Starts a run, and passes its monitor to `onStart`. @internal */
+  static start(policy: Policy | undefined, { onStart, ...setup }: Omit<RunSetup, "onStart"> & RunSettings): Monitor {
+    let monitor: Monitor | undefined;
+    const run = new Run(policy, { ...setup, onStart: onStart && ((run) => onStart((monitor = new Monitor(run)))) });
+    return monitor ?? new Monitor(run);
+  }
+
+  /** Another face of a run that has started. @internal */
   static of(run: Run): Monitor {
     return new Monitor(run);
   }
@@ -44,7 +68,34 @@ export class Monitor {
   }
 
   /**
-   * Takes the messages that are new since the last call. Once stopped it answers with the same stop, and still counts
+   * Asks leave for one model call, and reserves its input and output against the run's limits, its parents' and its
+   * budgets. It waits if the call fits only once other calls have ended. It returns null if the run has stopped, or
+   * stops now because the call cannot be afforded. Any number of calls may be open at once.
+   *
+   * @example
+   * for (let call; (call = await monitor.beginCall({ model, prompt: messages })); ) {
+   *   const reply = await ask(messages, { maxTokens: call.maxOutputTokens, signal: call.signal });
+   *   await call.end(reply);
+   * }
+   */
+  beginCall(options: CallOptions & { maxOutputTokens: number }): Promise<ModelCall<number> | null>;
+  beginCall(options?: CallOptions): Promise<ModelCall | null>;
+  async beginCall(options: CallOptions = {}): Promise<ModelCall | null> {
+    expectOptions(options, CALL_OPTIONS);
+    return beginCall(this.#run, options);
+  }
+
+  /**
+   * Says that the model has nothing more to do. `verify` decides, if there is one: after a rejection, give the model
+   * the `feedback` and go on. Otherwise the run is `completed`, unless the last response was cut or refused, or the
+   * policy waits for a marker or a declaration that has not come.
+   */
+  tryComplete(): Promise<{ stop: Stop } | { stop: null; feedback: string }> {
+    return this.#run.tryComplete();
+  }
+
+  /**
+   * Takes the messages that are new since the last call. Once stopped it returns the same stop, and still counts
    * usage. Bad input throws and changes nothing.
    */
   check(messages: Message | readonly Message[]): Stop | null {
@@ -69,12 +120,34 @@ export class Monitor {
     return this.#run.addUsage(usage);
   }
 
-  /** Ask this before a model call. Only conditions that would stop the whole policy count, and a parent's. */
+  /** Advice for a model call that you make without `beginCall`, which reserves nothing. Only conditions that would stop the whole policy count, and a parent's. */
   advise(): Advice {
-    return this.#run.advise();
+    return this.#run.read("advice");
   }
 
-  /** The stop, or null while the run goes on. Reading it judges the deadlines. */
+  /** What is left of the tightest of the run's limits, its parents' and its budgets as they were last heard of. */
+  remaining(): Remaining {
+    return this.#run.read("remaining");
+  }
+
+  /**
+   * Calls `listener` with each event, at once and in order. One that throws is reported with `console.error`, and harms
+   * nothing. Returns the function that unsubscribes.
+   */
+  subscribe(listener: (event: MonitorEvent) => void): () => void {
+    expect(listener, aFunction, "listener");
+    return this.#run.subscribe(listener);
+  }
+
+  /**
+   * Resolves when the run has stopped and its budgets are settled, or their store has timed out. It never rejects, so it
+   * suits `waitUntil`. Reading it arms the deadline's timer, as `signal` does.
+   */
+  get settled(): Promise<Stop> {
+    return this.#run.settled;
+  }
+
+  /** The stop, or null while the run goes on. Reading it checks the deadlines. */
   get stop(): Stop | null {
     return this.#run.tick();
   }
@@ -90,13 +163,12 @@ export class Monitor {
 
   /** All that the run and its children have spent, a response in progress included. */
   get usage(): Usage {
-    return this.#run.handle.usage();
+    return this.#run.read("usage");
   }
 
   /** The policy as a tree, with each condition's figures. */
   status(): Status {
-    this.#run.tick();
-    return this.#run.handle.status();
+    return this.#run.read("status");
   }
 
   /** Stops the run now or, if `graceful`, at the next check, so that the step in progress finishes. */
@@ -106,7 +178,7 @@ export class Monitor {
     this.#run.cancel(reason, options.graceful);
   }
 
-  /** Says that the run ended by itself, by default as `completed`. An earlier stop stands. */
+  /** Ends the run on your word, by default as `completed`, and cuts any call that is open. An earlier stop stands. */
   end(outcome?: Outcome, reason?: string): Stop {
     expect(outcome, optional(aString), "outcome");
     expect(reason, optional(aString), "reason");
@@ -124,9 +196,10 @@ export class Monitor {
   }
 
   /** Starts a sub-run. Its usage counts here too, once, and its messages do not. It is cancelled when this stops. */
-  child(condition?: TerminationCondition): Monitor {
+  child(condition?: TerminationCondition, settings: RunSettings = {}): Monitor {
+    expectOptions(settings, SETTINGS, "settings");
     const policy = condition === undefined ? undefined : policyOf(condition, "condition");
-    return new Monitor(new Run(policy, { parent: this.#run }));
+    return Monitor.start(policy, { ...settings, parent: this.#run });
   }
 
   /** Versioned JSON of all state, a response in progress included. Its size does not grow with the run. */

@@ -2,7 +2,7 @@
 
 import { isStep } from "../core/message.js";
 import type { Cause, Stop } from "../core/shapes.js";
-import { Run as LiveRun, type Policy } from "../monitor/run.js";
+import { Run as LiveRun, type Policy } from "../run/run.js";
 import { clockOf } from "./clock.js";
 import { withStandIns } from "./stand-ins.js";
 import type { RecordedMessage } from "./types.js";

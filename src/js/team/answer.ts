@@ -1,7 +1,7 @@
 /** Picks a run's answer. The engine says what has substance; this says which messages are replies. */
 
 import { isStep, type Message, roleIn } from "../core/message.js";
-import type { Run } from "../monitor/run.js";
+import type { Run } from "../run/run.js";
 import { DECLARE_TOOL, HANDOFF_TOOL } from "./hooks.js";
 import { handedTo } from "./tools.js";
 

@@ -1,7 +1,7 @@
 /** Waiting for an agent, but not beyond the run's stop. */
 
 import { engine } from "../engine/load.js";
-import type { Run } from "../monitor/run.js";
+import type { Run } from "../run/run.js";
 
 /**
  * How long an agent has to return after a stop that interrupts nothing, such as its own `addUsage` reaching a limit.

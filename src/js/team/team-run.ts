@@ -10,7 +10,7 @@ import { checkBatch, writeBatch } from "../engine/frame.js";
 import { engine } from "../engine/load.js";
 import type { TurnsHandle } from "../generated/engine.js";
 import { Monitor } from "../monitor/monitor.js";
-import { asList, Run } from "../monitor/run.js";
+import { asList, Run } from "../run/run.js";
 import { findAnswer } from "./answer.js";
 import type { Events } from "./events.js";
 import { DECLARE_TOOL, instruction, type TurnHooks } from "./hooks.js";

@@ -11,10 +11,11 @@ import {
   type Kind,
   optional,
 } from "../core/arguments.js";
-import { CompletionNotDeclaredError, throwIfAborted } from "../core/errors.js";
+import { CompletionNotDeclaredError, HaltwiseError, throwIfAborted } from "../core/errors.js";
 import type { CompletionSignal, Declaration, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
-import { EvictableHandle } from "../engine/evictable.js";
+import { setAlarm } from "../core/alarm.js";
+import { EvictableHandle, makeRoom, type Parking } from "../engine/evictable.js";
 import { engine } from "../engine/load.js";
 import type { TrackerHandle } from "../generated/engine.js";
 
@@ -45,9 +46,11 @@ export class CompletionTracker {
     const { requireExplicit = true, onCompletion, snapshot } = options;
     const { TrackerHandle } = engine();
     const saved = snapshot === undefined ? undefined : copyJson(snapshot, "snapshot", "invalid_snapshot");
+    makeRoom();
     this.#evictable = new EvictableHandle(
       saved === undefined ? new TrackerHandle() : TrackerHandle.restore(saved),
-      park,
+      PARKING,
+      1024,
     );
     this.#requireExplicit = requireExplicit;
     this.#onCompletion = onCompletion;
@@ -106,11 +109,11 @@ export class CompletionTracker {
     return new Promise<CompletionSignal>((resolve, reject) => {
       const abort = () => reject(signal?.reason);
       const timeOut = () => reject(new CompletionNotDeclaredError(agentId, step));
-      const alarm = timeoutSeconds === undefined ? undefined : new (engine().Alarm)(timeoutSeconds, timeOut);
+      const clearAlarm = timeoutSeconds === undefined ? undefined : setAlarm(timeoutSeconds, timeOut);
       signal?.addEventListener("abort", abort);
       waiters.add(resolve);
       cleanUp = () => {
-        alarm?.free();
+        clearAlarm?.();
         signal?.removeEventListener("abort", abort);
         waiters.delete(resolve);
         if (waiters.size === 0) this.#waiters.delete(key);
@@ -148,7 +151,14 @@ function keyOf(agentId: string, step: number): string {
   return `${step} ${agentId}`;
 }
 
-function park(handle: TrackerHandle): () => TrackerHandle {
-  const snapshot = handle.snapshot();
-  return () => engine().TrackerHandle.restore(snapshot);
-}
+const PARKING: Parking<TrackerHandle> = {
+  park(handle) {
+    const snapshot = handle.snapshot();
+    handle.free();
+    return () => engine().TrackerHandle.restore(snapshot);
+  },
+  free: (handle) => handle.free(),
+  replace() {
+    throw new HaltwiseError("engine_unavailable", "This tracker's signals were lost when the engine restarted");
+  },
+};

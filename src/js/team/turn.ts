@@ -5,7 +5,7 @@ import { isChat, type Message, roleIn, type ToolCall, type ToolResult } from "..
 import type { CompletionSignal, DeltaKind, Stop } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch } from "../engine/frame.js";
-import { asList } from "../monitor/run.js";
+import { asList } from "../run/run.js";
 import { HOOKS, type ModelCall, type TurnHooks } from "./hooks.js";
 import { ABANDONED, untilAbandoned } from "./patience.js";
 import { ResponseInProgress } from "./response.js";

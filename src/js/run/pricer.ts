@@ -1,0 +1,47 @@
+/** Asks a user's pricing function. Tables of prices need none of this, since the engine reads them itself. */
+
+import { mismatch } from "../core/arguments.js";
+import type { Usage } from "../core/shapes.js";
+import type { Quote } from "../engine/operations.js";
+
+/** The output that a call with no cap is priced for, to find its rate. */
+const USUAL_OUTPUT = 8192;
+
+export class Pricer {
+  readonly #pricing: (usage: Usage) => number | null;
+  readonly #fail: (error: unknown) => void;
+
+  constructor(pricing: (usage: Usage) => number | null, fail: (error: unknown) => void) {
+    this.#pricing = pricing;
+    this.#fail = fail;
+  }
+
+  /** `usage` with its cost, unless it states one or the function knows none. */
+  price(usage: Usage): Usage {
+    const isFree = usage.inputTokens + usage.outputTokens === 0 && !usage.webSearches;
+    const cost = usage.cost ?? (isFree ? undefined : this.#ask(usage));
+    return cost === undefined ? usage : { ...usage, cost };
+  }
+
+  /** What a call with this input costs. */
+  quote(input: Usage, cap: number | undefined): Quote | undefined {
+    const { cost: _stated, audioOutputTokens: _audio, ...known } = input;
+    const outputTokens = cap || USUAL_OUTPUT;
+    const least = this.#ask({ ...known, outputTokens: 0 });
+    const most = least === undefined ? undefined : this.#ask({ ...known, outputTokens });
+    if (least === undefined || most === undefined) return undefined;
+    return { input: least, rate: Math.max(0, most - least) / outputTokens };
+  }
+
+  #ask(usage: Usage): number | undefined {
+    const pricing = this.#pricing;
+    try {
+      const cost = pricing({ ...usage }) ?? undefined;
+      if (cost === undefined || (Number.isFinite(cost) && cost >= 0)) return cost;
+      throw mismatch(cost, "a finite number, 0 or more, or null", "pricing()");
+    } catch (error) {
+      this.#fail(error);
+      return undefined;
+    }
+  }
+}
