@@ -124,7 +124,10 @@ pub use model::error::{Error, ErrorCode, Result};
 pub use model::message::{Declared, Delta, DeltaKind, Message, MessageKind, Payload, Role, ToolCall, ToolResult};
 pub use model::stop::{Cause, Origin, Outcome, Stop};
 pub use model::usage::Usage;
-pub use monitor::{Account, Admission, Advice, Author, CallRequest, Charge, ChargeKind, Monitor, News, Permit, Refusal, Remaining, Resume, Settings, Status, WrapUpScope};
+pub use monitor::{
+    Account, Admission, Advice, Author, CallRequest, Charge, ChargeKind, Monitor, News, Permit, Refusal, Remaining,
+    Resume, Settings, Status, WrapUpScope,
+};
 pub use team::completion::{CompletionSignal, CompletionTracker, Declaration};
 pub use team::turns::{Member, Move, Turns};
 pub use text::{estimate_tokens, tool_call_as_text};

@@ -181,7 +181,8 @@ impl Gauge {
     /// It as a limit that a call is admitted against, if it is one.
     pub fn standing(self, run: &Ledger) -> Option<Standing> {
         let resource = self.resource?;
-        let held = if resource == Resource::Steps { run.live.open_calls as f64 } else { run.held().in_terms_of(resource) };
+        let held =
+            if resource == Resource::Steps { run.live.open_calls as f64 } else { run.held().in_terms_of(resource) };
         Some(Standing { resource, limit: self.limit, spent: self.observed, held })
     }
 

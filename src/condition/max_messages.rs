@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule};
-use crate::model::usage::add;
 use crate::ledger::{Ledger, Resource};
+use crate::model::usage::add;
 
 /// Stops once `max` messages have been seen. The task counts.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

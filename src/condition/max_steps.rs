@@ -37,5 +37,4 @@ impl Leaf for MaxSteps {
     fn gauges(&self, run: &Ledger) -> Vec<Gauge> {
         vec![self.gauge(run)]
     }
-
 }

@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, amount, passes};
 use super::{Finding, Gauge, Leaf, Rule, validate};
-use crate::model::usage::add;
 use crate::ledger::{Ledger, Resource};
+use crate::model::usage::add;
 use crate::text::Hash;
 use crate::{Json, Message, Result, json};
 

@@ -47,5 +47,4 @@ impl Leaf for Timeout {
     fn gauges(&self, run: &Ledger) -> Vec<Gauge> {
         vec![self.gauge(run)]
     }
-
 }

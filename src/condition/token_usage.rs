@@ -67,5 +67,4 @@ impl Leaf for TokenUsage {
     fn gauges(&self, run: &Ledger) -> Vec<Gauge> {
         self.limits(run).into_iter().flatten().collect()
     }
-
 }

@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
-use crate::model::usage::add;
 use crate::ledger::Ledger;
+use crate::model::usage::add;
 use crate::text::quote;
 use crate::{Json, Message, Outcome, Result, json};
 

@@ -66,7 +66,8 @@ impl Call {
     pub fn tally(&self) -> Tally {
         let output = self.stream.tokens().max(self.known.output_tokens) as f64;
         let input = Spend { input: self.known.input_tokens as f64, output: 0.0, cost: self.input_cost.unwrap_or(0.0) };
-        let mut pending = if self.has_begun { input + Spend::output(output, self.stream.rate) } else { Spend::default() };
+        let mut pending =
+            if self.has_begun { input + Spend::output(output, self.stream.rate) } else { Spend::default() };
         pending.cost = self.known.cost.unwrap_or(pending.cost);
         Tally { pending, held: self.hold - pending }
     }

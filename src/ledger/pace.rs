@@ -58,7 +58,11 @@ impl Pace {
         let second_cost = input_cost * second / next.input.input.max(1.0);
         let latest_cost = self.cost.unwrap_or(input_cost);
         let two_calls = Spend {
-            input: (2.0 * input + 3.0 * growth).max(if next.input.input > 0.0 { next.input.input + second } else { 0.0 }),
+            input: (2.0 * input + 3.0 * growth).max(if next.input.input > 0.0 {
+                next.input.input + second
+            } else {
+                0.0
+            }),
             output: 2.0 * output,
             cost: latest_cost + latest_cost.max(second_cost + output * next.rate),
         };

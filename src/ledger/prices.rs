@@ -69,7 +69,8 @@ impl Price {
         let plain_input = usage.input_tokens.saturating_sub(cached + written + audio_in);
         let plain_output = usage.output_tokens.saturating_sub(audio_out);
         let searches = searches.saturating_mul(1_000_000);
-        let counts = [plain_input, plain_output, cached, written - written_1h, written_1h, audio_in, audio_out, searches];
+        let counts =
+            [plain_input, plain_output, cached, written - written_1h, written_1h, audio_in, audio_out, searches];
         let mut millionths = 0.0;
         for ((key, rate), count) in self.rates().into_iter().zip(counts) {
             if count > 0 {

@@ -61,7 +61,10 @@ impl Stop {
 #[non_exhaustive]
 pub struct Cause {
     /// The type of the condition, or what stopped the run from outside the policy.
-    #[cfg_attr(feature = "shapes", ts(type = r#"ConditionType | "cancel" | "end" | "parent" | "budget" | "verify" | "approval""#))]
+    #[cfg_attr(
+        feature = "shapes",
+        ts(type = r#"ConditionType | "cancel" | "end" | "parent" | "budget" | "verify" | "approval""#)
+    )]
     pub condition: Origin,
     /// The name of a functional condition, or of a budget.
     #[serde(skip_serializing_if = "Option::is_none")]

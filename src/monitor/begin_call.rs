@@ -95,7 +95,10 @@ pub(super) struct Limit {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Owner {
     /// A leaf of the run that is `levels` up.
-    Leaf { levels: u32, index: usize },
+    Leaf {
+        levels: u32,
+        index: usize,
+    },
     Account(usize),
 }
 
@@ -129,7 +132,9 @@ impl Monitor {
         let standings: Vec<_> = limits.iter().map(|limit| (limit.standing, least(limit.owner))).collect();
 
         let (place, may_wait) = match decide(&demand, &standings) {
-            Decision::Go { hold, .. } if request.has_budgets && !request.reserved.is_some_and(|held| held.covers(hold)) => {
+            Decision::Go { hold, .. }
+                if request.has_budgets && !request.reserved.is_some_and(|held| held.covers(hold)) =>
+            {
                 return Admission { reserve: Some(hold), ..Admission::default() };
             }
             Decision::Go { .. } if self.is_endless() => return Admission::default(),
@@ -215,7 +220,12 @@ impl Monitor {
             }),
         };
         let input = Spend { input: padded, output: 0.0, cost: cost.min(f64::MAX) };
-        Demand { input, rate: quote.unwrap_or_default().rate, cap: cap.map(|cap| cap as f64), is_priced: quote.is_some() }
+        Demand {
+            input,
+            rate: quote.unwrap_or_default().rate,
+            cap: cap.map(|cap| cap as f64),
+            is_priced: quote.is_some(),
+        }
     }
 
     /// What a call costs where only the provider says.
@@ -241,7 +251,9 @@ impl Monitor {
             }
         }
         let accounts = self.session.accounts.iter().enumerate();
-        limits.extend(accounts.map(|(index, account)| Limit { standing: account.standing(), owner: Owner::Account(index) }));
+        limits.extend(
+            accounts.map(|(index, account)| Limit { standing: account.standing(), owner: Owner::Account(index) }),
+        );
         limits
     }
 
@@ -281,7 +293,9 @@ impl Monitor {
         let will_fire = |index| {
             let has_moved = marks.get(index) != session.marks.get(index);
             let slot = tree.slots.get(index);
-            has_moved || tree.has_fired(index) || slot.is_some_and(|slot| slot.standings(&state.run).iter().any(will_run_out))
+            has_moved
+                || tree.has_fired(index)
+                || slot.is_some_and(|slot| slot.standings(&state.run).iter().any(will_run_out))
         };
         let is_bounded = session.calls == 0
             || tree.root.holds(&will_fire)

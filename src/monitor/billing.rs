@@ -43,30 +43,29 @@ impl Monitor {
     pub fn estimates(&self, author: Author<'_>, messages: &[Message<'_>]) -> Vec<Option<Usage>> {
         let excuse = if author.input_tokens.is_some() { SideSpending::Something } else { SideSpending::Tokens };
         let is_needed = || author.input_tokens.is_some() || self.family().any(Self::has_billed_limit);
-        if messages.iter().any(|message| message.usage.is_some())
-            || self.session.side_spending >= excuse
-            || !messages.iter().any(Message::is_step)
-            || !is_needed()
-        {
+        let lacks_usage =
+            |index: usize| messages.get(index).is_some_and(Message::is_step) && !is_paid_for(messages, index);
+        let is_relayed = author.source.is_some() && messages.iter().any(|message| message.usage.is_some());
+        if !(0..messages.len()).any(lacks_usage) || is_relayed || self.session.side_spending >= excuse || !is_needed() {
             return Vec::new();
         }
         let mut input_tokens = author.input_tokens.unwrap_or(self.state.run.conversation_tokens);
         let mut thinking = 0;
-        let estimate = |message: &Message<'_>| {
+        let estimate = |(index, message): (usize, &Message<'_>)| {
             let sent = input_tokens;
             if message.kind == MessageKind::Reasoning {
                 thinking += output_tokens(message);
                 return None;
             }
             input_tokens = add(input_tokens, rough_tokens(message));
-            message.is_step().then(|| {
+            lacks_usage(index).then(|| {
                 let source = Hash::of(author.source.unwrap_or(message.source));
                 let streamed = self.stream_from(source).map_or(0, |stream| stream.tokens());
                 let usage = Usage::new(sent, streamed.max(output_tokens(message) + std::mem::take(&mut thinking)));
                 Usage { model: self.model_of(source), estimated: true, ..usage }
             })
         };
-        messages.iter().map(estimate).collect()
+        messages.iter().enumerate().map(estimate).collect()
     }
 
     /// The estimate that a call would be charged for this response, if the provider has counted no tokens in it.
@@ -79,7 +78,8 @@ impl Monitor {
         if stated.clone().any(|usage| usage.total_tokens() > 0) {
             return None;
         }
-        let written = if call.cut_for.is_some() && call.has_begun { 0 } else { response.iter().map(output_tokens).sum() };
+        let written =
+            if call.cut_for.is_some() && call.has_begun { 0 } else { response.iter().map(output_tokens).sum() };
         let mut usage = call.usage(written);
         // Some frameworks write zeros where the provider said nothing, and some models really are free.
         if let Some(zeros) = stated.next_back() {
@@ -95,7 +95,9 @@ impl Monitor {
         let model = usage.model.as_deref().filter(|_| usage.cost.is_none());
         let gap = match (model.and_then(|model| self.price_of(model)).map(|price| price.of(usage)), model) {
             (Some(Ok(cost)), _) => return (Cow::Owned(Usage { cost: Some(cost), ..usage.clone() }), None),
-            _ if usage.cost.is_some() || usage.is_nothing() || !self.needs_cost() => return (Cow::Borrowed(usage), None),
+            _ if usage.cost.is_some() || usage.is_nothing() || !self.needs_cost() => {
+                return (Cow::Borrowed(usage), None);
+            }
             (Some(Err(key)), Some(model)) => format!("the price of the model {} has no {key}", quote(model)),
             (_, Some(model)) => format!("there is no price for the model {}", quote(model)),
             (_, None) => "names no model to look up in the prices".into(),
@@ -154,11 +156,13 @@ impl Monitor {
     /// that no response is cut for money that it has not cost.
     pub(super) fn quote(&self, input: &Usage) -> Option<Quote> {
         let cheaper = |a: &'_ Price, b: &'_ Price| a.output <= b.output;
-        let cheapest = |prices: &mut dyn Iterator<Item = &Price>| prices.reduce(|a, b| if cheaper(a, b) { a } else { b }).cloned();
+        let cheapest =
+            |prices: &mut dyn Iterator<Item = &Price>| prices.reduce(|a, b| if cheaper(a, b) { a } else { b }).cloned();
         let price = match &input.model {
             Some(model) => self.price_of(model)?.clone(),
-            None => cheapest(&mut self.state.run.speakers.models().filter_map(|model| self.price_of(model)))
-                .or_else(|| cheapest(&mut self.tables().into_iter().flat_map(|table| &table.0).map(|(_, price)| price)))?,
+            None => cheapest(&mut self.state.run.speakers.models().filter_map(|model| self.price_of(model))).or_else(
+                || cheapest(&mut self.tables().into_iter().flat_map(|table| &table.0).map(|(_, price)| price)),
+            )?,
         };
         let input = Usage { output_tokens: 0, audio_output_tokens: None, ..input.clone() };
         Some(Quote { input: price.of(&input).ok()?, rate: price.output / 1e6 })
@@ -196,6 +200,18 @@ impl Monitor {
     pub(super) fn model_of(&self, source: Hash) -> Option<String> {
         self.state.run.speakers.get(source)?.model.clone()
     }
+}
+
+/// Whether a message has usage, or is part of a response that has it on its reasoning or on the part that follows.
+fn is_paid_for(messages: &[Message<'_>], index: usize) -> bool {
+    let source = messages.get(index).map(|message| message.source);
+    let pays = |index: usize, kinds: &[MessageKind]| {
+        let message = messages.get(index).filter(|message| Some(message.source) == source && message.usage.is_some());
+        message.is_some_and(|message| kinds.contains(&message.kind))
+    };
+    pays(index, &[MessageKind::Text, MessageKind::ToolCall])
+        || pays(index.wrapping_sub(1), &[MessageKind::Reasoning])
+        || pays(index + 1, &[MessageKind::ToolCall, MessageKind::Data, MessageKind::Handoff, MessageKind::Event])
 }
 
 /// The estimated tokens that a model generated to write a message.

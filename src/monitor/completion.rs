@@ -45,7 +45,11 @@ impl Monitor {
             self.decide(Wait::Nothing);
         }
         let causes = vec![Cause::new(Origin::End, outcome, &reason)];
-        if outcome == Outcome::Completed && self.verifies() { self.propose(causes) } else { self.halt(causes, false) }
+        if outcome == Outcome::Completed && self.verifies() {
+            self.propose(causes)
+        } else {
+            self.halt(causes, false)
+        }
         None
     }
 
@@ -72,7 +76,10 @@ impl Monitor {
             if rejections > most {
                 let reason = format!("The work was rejected, and may not be tried again: {}", excerpt(feedback));
                 let (limit, observed) = (Some(most as f64), Some(rejections as f64));
-                self.halt(vec![Cause { limit, observed, ..Cause::new(Origin::Verify, Outcome::Failed, &reason) }], false);
+                self.halt(
+                    vec![Cause { limit, observed, ..Cause::new(Origin::Verify, Outcome::Failed, &reason) }],
+                    false,
+                );
             }
             self.session.wait = Wait::Nothing;
             self.judge(Occasion::Messages);
@@ -93,7 +100,9 @@ impl Monitor {
         }
         let is_stale = !self.session.claim.is_empty() && self.state.run.steps > self.session.claimed_at;
         let tree = &self.tree;
-        let is_other = |index: usize| tree.slots.get(index).and_then(|slot| slot.cause.as_ref()).is_some_and(|cause| !is_done(cause));
+        let is_other = |index: usize| {
+            tree.slots.get(index).and_then(|slot| slot.cause.as_ref()).is_some_and(|cause| !is_done(cause))
+        };
         if (is_urgent || is_stale) && tree.root.holds(&is_other) {
             causes.retain(|cause| !is_done(cause));
             return Some(causes);
@@ -127,7 +136,8 @@ impl Monitor {
         let mut restarted = Vec::new();
         let culprits = self.tree.culprits();
         for (index, (slot, new)) in self.tree.slots.iter_mut().zip(Tree::new(&self.policy).slots).enumerate() {
-            if culprits.contains(&index) && slot.cause.as_ref().is_some_and(|cause| cause.outcome == Outcome::Completed) {
+            if culprits.contains(&index) && slot.cause.as_ref().is_some_and(|cause| cause.outcome == Outcome::Completed)
+            {
                 *slot = new;
                 restarted.extend(self.tree.hosted.iter().position(|hosted| *hosted == index));
             }

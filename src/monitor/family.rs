@@ -82,28 +82,61 @@ impl Monitor {
     /// Ends every call on a monitor: cuts what a stop has interrupted, and brings the family up to date.
     #[inline]
     pub(super) fn publish(&mut self) {
-        if self.state.interrupted {
-            self.cut_calls();
+        self.pass_up();
+        if self.pass_down() {
+            self.pass_up();
         }
-        if self.parent.is_some() {
-            self.tell_ancestors();
-            self.follow(true);
-            // Its parent's stop may have cut its calls, or ended what it was busy with.
-            if self.news.stop.is_some() || !self.outbox.is_empty() {
-                self.tell_ancestors();
+        let mut next = Some(self);
+        while let Some(run) = next {
+            if run.session.warn_at.is_some() {
+                run.warn();
             }
-        }
-        if self.session.warn_at.is_some() {
-            self.warn();
+            next = run.parent.as_deref_mut();
         }
     }
 
+    /// Has each run count what the one below it has spent, and judge that.
+    fn pass_up(&mut self) {
+        if self.state.interrupted {
+            self.cut_calls();
+        }
+        let has_streamed = take(&mut self.has_streamed);
+        if self.parent.is_some() {
+            self.tell_ancestors();
+        }
+        let Some(parent) = &mut self.parent else { return };
+        let has_spent = !self.outbox.is_empty();
+        for entry in take(&mut self.outbox) {
+            let run = &mut parent.state.run;
+            if !run.pace.is_own {
+                run.pace.lap(run.elapsed);
+            }
+            parent.book(&entry.usage, entry.unknown_cost, entry.refund, ChargeKind::Child, None);
+            parent.news.has_freed = true;
+        }
+        if has_streamed || has_spent {
+            parent.judge(if has_streamed { Occasion::Delta } else { Occasion::Usage });
+        }
+        parent.has_streamed = has_streamed;
+        parent.pass_up();
+    }
+
+    /// Has each run follow the one above it. Returns whether that stopped any, or cut its calls.
+    fn pass_down(&mut self) -> bool {
+        let Some(parent) = &mut self.parent else { return false };
+        let has_changed = parent.pass_down();
+        let before = (self.state.stop.is_some(), self.state.run.live.open_calls);
+        self.follow(true);
+        has_changed || before != (self.state.stop.is_some(), self.state.run.live.open_calls)
+    }
+
+    /// Tells every ancestor what this run has in progress.
     fn tell_ancestors(&mut self) {
         let is_running = self.state.stop.is_none();
         let is_busy = is_running && (self.state.run.is_waiting_itself() || self.state.pauses > 0);
         let share = Share { tally: self.state.run.live.own, is_busy, ..self.session.told };
         let told = replace(&mut self.session.told, share);
-        let (has_progressed, has_streamed) = (take(&mut self.has_progressed), take(&mut self.has_streamed));
+        let has_progressed = take(&mut self.has_progressed);
         let mut life = if is_running { self.seconds_to_live() } else { Some(0.0) };
         if !is_running && self.state.run.live.open_calls > 0 {
             life = None;
@@ -125,31 +158,6 @@ impl Monitor {
             life = life.into_iter().chain(run.seconds_to_live()).reduce(f64::min);
             next = run.parent.as_deref_mut();
         }
-
-        let Some(parent) = &mut self.parent else { return };
-        let has_spent = !self.outbox.is_empty();
-        // The parent passes each entry on to its own parent, when it publishes in turn.
-        for entry in take(&mut self.outbox) {
-            if !parent.state.run.pace.is_own {
-                let elapsed = parent.state.run.elapsed;
-                parent.state.run.pace.lap(elapsed);
-            }
-            parent.book(&entry.usage, entry.unknown_cost, entry.refund, ChargeKind::Child, None);
-            parent.news.has_freed = true;
-        }
-        parent.has_streamed |= has_streamed;
-        parent.relay(has_spent, has_streamed);
-    }
-
-    /// Judges what a descendant has spent, and passes it on.
-    fn relay(&mut self, has_spent: bool, has_streamed: bool) {
-        if has_streamed {
-            self.judge(Occasion::Delta);
-        } else if has_spent {
-            self.judge(Occasion::Usage);
-        }
-        self.publish();
-        self.has_streamed = false;
     }
 
     /// Counts as spent what a child that has gone silent had streamed.

@@ -53,7 +53,7 @@ impl Monitor {
                 self.state.run.count_step();
                 self.state.run.open_tool_calls.clear();
             }
-            if let Some(usage) = estimates.get(index).and_then(Option::as_ref).or(message.usage.as_ref()) {
+            if let Some(usage) = message.usage.as_ref().or(estimates.get(index).and_then(Option::as_ref)) {
                 self.note_model(message.source, usage.model.as_deref());
                 self.charge(usage, if message.is_step() { ChargeKind::Step } else { ChargeKind::Message }, None);
             }

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Monitor, Occasion, Session, State};
+use super::tree::Evidence;
+use super::{Monitor, Occasion, Session, State, Wait};
 use crate::condition::Shape;
 use crate::ledger::Live;
-use crate::{Cause, Condition, ConditionType, Error, ErrorCode, Json, Origin, Outcome, Result, json, stored};
+use crate::{Cause, Condition, ConditionType, Error, ErrorCode, Json, Origin, Outcome, Result, Stop, json, stored};
 
 /// The options that may change between a snapshot and its resumption.
 const LIMITS: &[&str] = &["max", "seconds", "maxTotalTokens", "maxInputTokens", "maxOutputTokens", "repeats", "allow"];
@@ -76,6 +77,12 @@ impl Monitor {
         Ok(monitor)
     }
 
+    /// The stop that a resumed run has reached, but that waits until its last step's tool calls have their results.
+    pub fn coming_stop(&self) -> Option<Stop> {
+        let causes = Some(self.tree.causes()).filter(|causes| self.state.owed_results && !causes.is_empty());
+        causes.filter(|_| self.session.wait == Wait::Results).map(Stop::new)
+    }
+
     fn save(&self) -> Snapshot {
         let leaves = self.tree.slots.iter().map(|slot| SavedLeaf {
             cause: slot.cause.clone(),
@@ -138,7 +145,7 @@ impl Monitor {
     fn reconsider(&mut self, how: Resume, has_new_limits: bool) {
         let Some(stop) = &self.state.stop else {
             if how == Resume::Rearm {
-                self.drop_work_in_progress(false);
+                self.drop_work_in_progress();
             }
             return self.judge(Occasion::Start);
         };
@@ -157,21 +164,27 @@ impl Monitor {
                 }
             }
         }
-        self.drop_work_in_progress(is_handoff);
-        self.judge(Occasion::Start);
+        self.drop_work_in_progress();
+        self.tree.judge(&self.state.run, Evidence::default());
+        // Tool calls that were handed to someone else may still run, even at the last step that a limit allows.
+        let is_count = |cause: &Cause| match cause.condition {
+            Origin::Condition(ConditionType::MaxSteps) => cause.observed == cause.limit,
+            origin => origin == Origin::Condition(ConditionType::MaxToolCalls),
+        };
+        if is_handoff && self.state.owed_results && self.tree.settle() && self.tree.causes().iter().all(is_count) {
+            self.session.wait = Wait::Results;
+        }
+        self.conclude(Occasion::Start);
     }
 
-    /// Whatever was in progress will not go on, though its estimated tokens stay counted. Tool calls that were handed
-    /// to someone else are the exception: they may still run, even at the last step that a limit allows.
-    fn drop_work_in_progress(&mut self, keeps_tool_calls: bool) {
+    /// Whatever was in progress will not go on, though its estimated tokens stay counted.
+    fn drop_work_in_progress(&mut self) {
         self.state.owed_results = self.awaits_results();
         let state = &mut self.state;
         (state.stop, state.interrupted, state.pauses, state.cancelling) = (None, false, 0, None);
         state.run.close_streams();
         state.run.quiet_since = state.run.elapsed;
-        if !keeps_tool_calls {
-            state.run.open_tool_calls.clear();
-        }
+        state.run.open_tool_calls.clear();
     }
 
     /// Forgets the firing of the leaves that broke the run off.

@@ -77,7 +77,8 @@ impl Monitor {
             }
             ref gauges => {
                 let part = |gauge: &Gauge| {
-                    let fired = slot.cause.as_ref().is_some_and(|cause| gauge.is_spent() || cause.limit == Some(gauge.limit));
+                    let fired =
+                        slot.cause.as_ref().is_some_and(|cause| gauge.is_spent() || cause.limit == Some(gauge.limit));
                     Status::new(slot.kind, format!("At most {}", gauge.amount()), fired).measured(*gauge)
                 };
                 Status { children: Some(gauges.iter().map(part).collect()), ..status }

@@ -86,7 +86,11 @@ impl Monitor {
                 near.push(index);
             }
         }
-        if tree.root.holds(&|index| tree.has_fired(index) || near.contains(&(index as u32))) { near } else { Vec::new() }
+        if tree.root.holds(&|index| tree.has_fired(index) || near.contains(&(index as u32))) {
+            near
+        } else {
+            Vec::new()
+        }
     }
 
     /// What `reply` offers as the run's answer: its text less any thinking and the policy's stop phrase. Nothing, if

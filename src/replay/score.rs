@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Trace, TestResult};
+use super::{TestResult, Trace};
 use crate::model::usage::add;
 
 /// What a policy did to some runs.

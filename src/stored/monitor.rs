@@ -57,7 +57,8 @@ fn from_version_1(snapshot: &mut Json) -> Option<()> {
 /// Streamed tokens that no open stream accounts for become streams of nobody's, so that they are priced and stay counted.
 fn add_ended_streams(streams: &mut Json, mut total: f64, by_model: &Json) -> Option<()> {
     let Json::Array(streams) = streams else { return None };
-    let tokens = |stream: &Json| stream.get("estimate").map_or(0.0, |estimate| (number(estimate, "cost") / 100.0).ceil());
+    let tokens =
+        |stream: &Json| stream.get("estimate").map_or(0.0, |estimate| (number(estimate, "cost") / 100.0).ceil());
     for model in by_model.keys().map(Some).chain([None]) {
         let name = model.map_or(Json::Null, |model| Json::String(model.into()));
         let all = model.map_or(total, |model| number(by_model, model));
@@ -65,7 +66,8 @@ fn add_ended_streams(streams: &mut Json, mut total: f64, by_model: &Json) -> Opt
         total -= all;
         if all > open {
             let zero = Json::Number(0.0);
-            let estimate = object([("cost", Json::Number((all - open) * 100.0)), ("last", zero.clone()), ("run", zero.clone())]);
+            let estimate =
+                object([("cost", Json::Number((all - open) * 100.0)), ("last", zero.clone()), ("run", zero.clone())]);
             let tail = Json::String(String::new());
             streams.push(object([("source", zero), ("model", name), ("estimate", estimate), ("tail", tail)]));
         }

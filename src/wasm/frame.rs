@@ -14,7 +14,10 @@ use wasm_bindgen::prelude::*;
 use super::runs::BOARD_BYTES;
 use crate::json::as_count;
 use crate::text::Number;
-use crate::{Author, CallRequest, Quote, Spend, Declared, Delta, Error, ErrorCode, Message, Payload, Result, Role, ToolCall, ToolResult, Usage};
+use crate::{
+    Author, CallRequest, Declared, Delta, Error, ErrorCode, Message, Payload, Quote, Result, Role, Spend, ToolCall,
+    ToolResult, Usage,
+};
 
 const USAGE_PARTS: [&str; 6] = [
     "usage.cachedInputTokens",

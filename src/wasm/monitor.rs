@@ -272,6 +272,7 @@ pub fn read() -> Reply {
         run.tick(now);
         Ok(match frame.text()? {
             "stop" => write(&run.stop()),
+            "comingStop" => write(&run.coming_stop()),
             "usage" => write(&run.usage()),
             "status" => write(&run.status()),
             "advice" => write(&run.advise()),

@@ -4,11 +4,12 @@ pub mod value;
 
 use wasm_bindgen::prelude::*;
 
-use crate::replay::{LOOP_REPEATS, Sample, Score, TOOL_ERRORS, Trace, TestResult, tune};
+use crate::replay::{LOOP_REPEATS, Sample, Score, TOOL_ERRORS, TestResult, Trace, tune};
 use value::to_js;
 
 fn trace(is_good: Option<bool>, totals: &[f64]) -> Trace {
-    let verdict = is_good.map_or(TestResult::Unknown, |good| if good { TestResult::Success } else { TestResult::Failure });
+    let verdict =
+        is_good.map_or(TestResult::Unknown, |good| if good { TestResult::Success } else { TestResult::Failure });
     Trace { verdict, totals: totals.iter().map(|total| *total as u64).collect() }
 }
 

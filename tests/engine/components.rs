@@ -22,11 +22,7 @@ fn every_component_is_read() {
                 with(max("maxMessages", 3), json!({ "includeAgentEvent": true })),
             ),
             ("TextMentionTermination", json!({ "text": "x" }), mention("x")),
-            (
-                "TextMessageTermination",
-                json!({ "source": null }),
-                leaf("textMessage"),
-            ),
+            ("TextMessageTermination", json!({ "source": null }), leaf("textMessage")),
             ("TimeoutTermination", json!({ "timeout_seconds": 1.5 }), timeout(1.5)),
             ("HandoffTermination", json!({ "target": "user" }), handoff_to("user")),
             ("SourceMatchTermination", json!({ "sources": ["a"] }), json!({ "type": "sourceMatch", "sources": ["a"] })),

@@ -18,7 +18,7 @@ function onClock(policy, options) {
 test("once stopped, a monitor answers with the same stop and still counts usage", () => {
   const monitor = mention("x").or(tokens(5)).start();
   assert.ok(monitor instanceof haltwise.Monitor);
-  const stop = monitor.check([say(), say("so x", "b")]);
+  const stop = monitor.check([spend(0, 0), { ...spend(0, 0), ...say("so x", "b") }]);
   const cause = { condition: "textMention", outcome: "completed", source: "b", messageIndex: 1, excerpt: "so x" };
   assert.deepEqual(stop, { outcome: "completed", reason: stop.reason, causes: [{ ...cause, reason: stop.reason }] });
   const later = [monitor.check(spend(5, 1)), monitor.addUsage({ inputTokens: 1, outputTokens: 1, cost: 0.5 })];
@@ -50,15 +50,11 @@ test("speakers' deltas may interleave, even in the middle of a character", () =>
   );
 });
 
-test("advice caps the output, foresees the last call, and warns of missing usage", () => {
+test("advice caps the output, and foresees the last call", () => {
   const monitor = new haltwise.TokenUsageTermination({ maxOutputTokens: 80 }).start();
   assert.deepEqual(monitor.advise(), { wrapUp: false, maxOutputTokens: 80, warnings: [] });
-  monitor.check([spend(5, 30), say()]);
-  const { warnings, ...advice } = monitor.advise();
-  assert.deepEqual(
-    [advice, warnings.map(({ condition }) => condition)],
-    [{ wrapUp: true, maxOutputTokens: 50 }, ["tokenUsage"]],
-  );
+  monitor.check(spend(5, 30));
+  assert.deepEqual(monitor.advise(), { wrapUp: true, maxOutputTokens: 50, warnings: [] });
   assert.deepEqual(tokens(1).and(mention("x")).start().advise(), { wrapUp: false, warnings: [] });
 });
 
@@ -128,9 +124,8 @@ describe("a child", () => {
 
   test("is advised by its parent's budget", () => {
     const child = tokens(100).start().child(tokens(500)).child();
-    child.check([spend(30, 10), say()]);
-    const { warnings, ...advice } = child.advise();
-    assert.deepEqual([advice, warnings.length], [{ wrapUp: true, maxOutputTokens: 60 }, 2]);
+    child.check(spend(30, 10));
+    assert.deepEqual(child.advise(), { wrapUp: true, maxOutputTokens: 60, warnings: [] });
   });
 
   test("has its clocks held by its parent's pause", () => {

@@ -37,7 +37,9 @@ for (const version of readdirSync(fixtures)) {
 
     test("a monitor in mid-response has its figures", () => {
       assert.equal(resume().stop, null);
-      assert.deepEqual(resume().usage, usage);
+      // Version 1 kept the cost apart from the usage, where only the cost condition's figure showed it.
+      const cost = status.children.find(({ condition }) => condition === "cost").observed;
+      assert.deepEqual(resume().usage, { cost, ...usage });
       assert.deepEqual(figures(resume().status()), figures(status));
     });
 

@@ -155,7 +155,11 @@ class CallPayment implements Payment {
     const { run } = payer;
     if (!this.#hold) {
       this.#hold = payer.newHold();
-      run.calls.track(new Promise<void>((resolve) => (this.#onSettled = resolve)));
+      run.calls.track(
+        new Promise<void>((resolve) => {
+          this.#onSettled = resolve;
+        }),
+      );
     }
     const hold = this.#hold;
     this.#wanted = wanted;
@@ -178,7 +182,10 @@ class CallPayment implements Payment {
     const ms = Math.min(pollMs, waitMs - this.#waitedMs);
     const start = performance.now();
     let leave: (() => void) | undefined;
-    const turn = () => new Promise<boolean>((resolve) => (leave = client.wait(this.#hold?.accounts ?? [], ms, resolve)));
+    const turn = () =>
+      new Promise<boolean>((resolve) => {
+        leave = client.wait(this.#hold?.accounts ?? [], ms, resolve);
+      });
     const hasTimedOut = await raceWithStop(run, turn).finally(() => leave?.());
     this.#waitedMs += hasTimedOut === true ? ms : Math.min(ms, performance.now() - start);
     this.terms = { ...this.terms, isOutOfPatience: this.#waitedMs >= waitMs };

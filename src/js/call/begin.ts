@@ -59,10 +59,9 @@ export async function beginCall(run: Run, options: HostCallOptions): Promise<Mod
       line = nextLine;
       if (call || run.stop) return call ?? null;
 
-      let leaveLine: (() => void) | undefined;
-      const turn = line && new Promise<void>((resolve) => (leaveLine = line?.wait(resolve)));
+      const place = line?.joinLine();
       releaseIdle ??= run.holdIdle();
-      if (turn) await raceWithStop(run, () => turn).finally(leaveLine);
+      if (place) await raceWithStop(run, () => place.turn).finally(place.leave);
       else if (admission.reserve || admission.waitForBudget) await payment?.pursue(admission);
       else await run.verifier?.settle();
     }

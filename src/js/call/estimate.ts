@@ -23,7 +23,9 @@ const TEXT =
 const VALUE = /^(arg(ument)?s|input|output|response|parameters(JsonSchema)?|(input_?)?schema)$/i;
 
 /** The fields under which a request may have a mark for the cache, and how deep. */
-const CACHE_HOLDERS = "system messages prompt input tools content providerOptions anthropic bedrock openrouter".split(" ");
+const CACHE_HOLDERS = "system messages prompt input tools content providerOptions anthropic bedrock openrouter".split(
+  " ",
+);
 const CACHE_DEPTH = 7;
 
 let latestText: { text: unknown; tokens: number } = { text: "", tokens: 0 };
@@ -33,11 +35,12 @@ const estimates = new WeakMap<object, { content: unknown; length: unknown; token
 
 /** The estimated tokens in a message's content, media, calls and results, without framing. @internal */
 export function messageTokens({ content, calls, results, data }: Message): number {
-  return measured(() =>
-    tokens(content) +
-    (data === undefined ? 0 : sum([data].flat(), (part) => mediaTokens(mediaOf(part)))) +
-    sum(calls, (call) => tokens(call.name) + tokens(call.arguments)) +
-    sum(results, (result) => tokens(result.content))
+  return measured(
+    () =>
+      tokens(content) +
+      (data === undefined ? 0 : sum([data].flat(), (part) => mediaTokens(mediaOf(part)))) +
+      sum(calls, (call) => tokens(call.name) + tokens(call.arguments)) +
+      sum(results, (result) => tokens(result.content)),
   );
 }
 
@@ -70,7 +73,9 @@ function entryTokens(entry: unknown): number {
     known = {
       content,
       length,
-      tokens: isOurs ? framingTokens(message) + messageTokens(message) : FRAMING + measured(() => partTokens(entry, new Set())),
+      tokens: isOurs
+        ? framingTokens(message) + messageTokens(message)
+        : FRAMING + measured(() => partTokens(entry, new Set())),
     };
     estimates.set(entry, known);
   }
@@ -94,7 +99,10 @@ export function cacheWanted(prompt: unknown, depth = 0): "5m" | "1h" | undefined
   const mark = fields.cache_control ?? fields.cacheControl ?? fields.cachePoint;
   if (mark) return objectOrEmpty(mark).ttl === "1h" ? "1h" : "5m";
   const inner = Array.isArray(prompt) ? [prompt[0], ...prompt.slice(-3)] : CACHE_HOLDERS.map((key) => fields[key]);
-  return inner.reduce<ReturnType<typeof cacheWanted>>((found, item) => found ?? cacheWanted(item, depth + 1), undefined);
+  return inner.reduce<ReturnType<typeof cacheWanted>>(
+    (found, item) => found ?? cacheWanted(item, depth + 1),
+    undefined,
+  );
 }
 
 /** Ids, signatures and metadata are not counted. A part that has no known field counts as its JSON. */

@@ -2,8 +2,8 @@ import { aBoolean, aFunction, anObject, anything, aSignal, expectOptions, option
 import { HaltwiseError } from "../core/errors.js";
 import type { Message } from "../core/message.js";
 import type { Json, Stop } from "../core/shapes.js";
-import { type Predicate, Switch } from "../run/hosted.js";
 import { Monitor, type StartOptions } from "../monitor/monitor.js";
+import { type Predicate, Switch } from "../run/hosted.js";
 import { Run } from "../run/run.js";
 import { SETTINGS } from "../run/settings.js";
 import { combine, leaf, load, policyOf, TREE, type Tree } from "./policy.js";

@@ -3,6 +3,7 @@
 import { aFunction, expect } from "../core/arguments.js";
 import type { Json, Outcome } from "../core/shapes.js";
 import { hostedTest, type Predicate } from "../run/hosted.js";
+import type { Prices } from "../run/settings.js";
 import { TerminationCondition } from "./condition.js";
 import { leaf } from "./policy.js";
 
@@ -210,7 +211,7 @@ export class CostTermination extends TerminationCondition {
     max: number,
     options?: {
       /** What a million tokens cost, by model. `name` also prices a dated release, as `name-2026-01-31`. */
-      prices?: Record<string, { input: number; output: number; cachedInput?: number }>;
+      prices?: Prices;
     },
     ...extra: []
   ) {

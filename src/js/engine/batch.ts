@@ -107,7 +107,8 @@ class Reader {
 
   message(input: unknown): PlainMessage {
     const given = this.object(input, "");
-    const { source, type, role, content, target, finishReason, partial, data, calls, results, completion, usage } = given;
+    const { source, type, role, content, target, finishReason, partial, data, calls, results, completion, usage } =
+      given;
     const message: PlainMessage = {
       source: this.text(source, "source"),
       type: this.optionalText(type, "type"),

@@ -66,6 +66,11 @@ export function makeRoom(): void {
   longLived.trim();
 }
 
+/** Parks all of them. Tests use this to show that being parked changes nothing. */
+export function parkEverything(): void {
+  for (const member of [...recent.members, ...longLived.members]) member.park();
+}
+
 /** An object in the engine that may be parked. */
 export class EvictableHandle<H> {
   wasUsed = false;

@@ -47,7 +47,14 @@ class Frame {
 
   message(message: PlainMessage): void {
     const { source, type, role, content, target, partial, hasUnread, calls, results, completion, usage } = message;
-    this.text(source).text(type).text(role).text(content).text(target).text(message.finishReason).flag(partial).flag(hasUnread);
+    this.text(source)
+      .text(type)
+      .text(role)
+      .text(content)
+      .text(target)
+      .text(message.finishReason)
+      .flag(partial)
+      .flag(hasUnread);
     this.length(calls.length);
     for (const { id, name, text } of calls) this.text(id).text(name).text(text);
     this.length(results.length);

@@ -42,6 +42,7 @@ export function engineGeneration(): number {
 }
 
 function start(): void {
+  expectWebAssembly();
   if (!source) throw new HaltwiseError("engine_unavailable", 'With "haltwise/slim", await init() before anything else');
   try {
     if (generation === 0) glue.initSync({ module: source() });
@@ -52,6 +53,13 @@ function start(): void {
   }
   instance.isBroken = false;
   generation++;
+}
+
+/** Throws in a host that has no WebAssembly at all. */
+export function expectWebAssembly(): void {
+  if (typeof WebAssembly === "object") return;
+  const message = "This host has no WebAssembly, which the engine needs. Running without a JIT compiler turns it off.";
+  throw new HaltwiseError("engine_unavailable", message);
 }
 
 /** The error for a host that would not compile or run the binary. */

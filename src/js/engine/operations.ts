@@ -22,7 +22,7 @@ import type { Batch, PlainDelta } from "./batch.js";
 import { newFrame, writeBatch, writeDelta, writeUsage } from "./frame.js";
 import type { Engine } from "./load.js";
 
-/** A call whose result is a `T`. Where the engine gives none, it is null or undefined. */
+/** A call whose result is a `T`. Where the engine gives none, it is null. */
 export type Operation<T = void> = ((engine: Engine) => unknown) & { result?: T };
 
 /** Who wrote some messages: the source of the deltas before them, and the tokens that it was shown. */
@@ -49,6 +49,7 @@ export type BudgetTerms = { hasHold: boolean; reserved: Spend; hasFreshAccounts:
 
 export type Readable = {
   stop: Stop | null;
+  comingStop: Stop | null;
   usage: Usage;
   status: Status;
   advice: Advice;

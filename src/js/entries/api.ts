@@ -3,8 +3,6 @@
 export type { CallOptions } from "../call/begin.js";
 export type { ModelCall } from "../call/model-call.js";
 export type { Step } from "../call/step.js";
-export type { MonitorEvent } from "../run/events.js";
-export type { Claim, Prices, Pricing } from "../run/settings.js";
 export { OpenAIChat } from "../client/chat.js";
 export { ExternalTermination, TerminationCondition } from "../conditions/condition.js";
 export * from "../conditions/leaves.js";
@@ -14,22 +12,24 @@ export type { Delta, Message, ToolCall, ToolResult } from "../core/message.js";
 export type {
   Advice,
   Cause,
-  DeltaKind,
-  MessageType,
-  Price,
-  Remaining,
   CompletionSignal,
   ConditionType,
   Declaration,
+  DeltaKind,
   Json,
+  MessageType,
   Outcome,
+  Price,
+  Remaining,
   Status,
   Stop,
   Usage,
 } from "../core/shapes.js";
 export { toMessages } from "../formats/index.js";
-export type { Predicate } from "../run/hosted.js";
 export { Monitor, type RunSettings, type StartOptions } from "../monitor/monitor.js";
+export type { MonitorEvent } from "../run/events.js";
+export type { Predicate } from "../run/hosted.js";
+export type { Claim, Prices, Pricing } from "../run/settings.js";
 export { RoutedAgent } from "../runtime/agent.js";
 export { SingleThreadedAgentRuntime } from "../runtime/runtime.js";
 export { Termination, TerminationHandler } from "../runtime/termination.js";

@@ -1,13 +1,23 @@
 import { beginCall, type CallOptions } from "../call/begin.js";
 import type { ModelCall } from "../call/model-call.js";
-import { aBoolean, aCount, aFunction, anything, aString, expect, expectOptions, mismatch, optional } from "../core/arguments.js";
+import type { TerminationCondition } from "../conditions/condition.js";
+import { policyOf } from "../conditions/policy.js";
+import {
+  aBoolean,
+  aCount,
+  aFunction,
+  anything,
+  aString,
+  expect,
+  expectOptions,
+  mismatch,
+  optional,
+} from "../core/arguments.js";
 import type { Delta, Message } from "../core/message.js";
 import type { Advice, Json, Outcome, Remaining, Status, Stop, Usage } from "../core/shapes.js";
 import type { MonitorEvent } from "../run/events.js";
 import { type Policy, Run, type RunSetup } from "../run/run.js";
 import { SETTINGS, type Settings } from "../run/settings.js";
-import type { TerminationCondition } from "../conditions/condition.js";
-import { policyOf } from "../conditions/policy.js";
 
 /** Accepted wherever a run starts. Snapshots hold none of these, so pass them again on resuming. */
 export type RunSettings = Settings<Monitor>;
@@ -51,14 +61,13 @@ export class Monitor {
 
   /** Starts a run, and passes its monitor to `onStart`. @internal */
   static start(policy: Policy | undefined, { onStart, ...setup }: Omit<RunSetup, "onStart"> & RunSettings): Monitor {
-    let monitor: Monitor | undefined;
-    const run = new Run(policy, { ...setup, onStart: onStart && ((run) => onStart((monitor = new Monitor(run)))) });
-    return monitor ?? new Monitor(run);
+    return Monitor.of(new Run(policy, { ...setup, onStart: onStart && ((run) => onStart(Monitor.of(run))) }));
   }
 
-  /** Another face of a run that has started. @internal */
+  /** The one monitor of a run. @internal */
   static of(run: Run): Monitor {
-    return new Monitor(run);
+    run.face ??= new Monitor(run);
+    return run.face as Monitor;
   }
 
   /** The run behind a monitor that a user passed at `path`. @internal */
@@ -149,7 +158,7 @@ export class Monitor {
 
   /** The stop, or null while the run goes on. Reading it checks the deadlines. */
   get stop(): Stop | null {
-    return this.#run.tick();
+    return this.#run.tick() ?? this.#run.comingStop;
   }
 
   /**

@@ -83,7 +83,7 @@ export function play(
     // A deadline may pass while the tools run, so then the calls and their results are fed apart.
     const results = times.size ? messages.findIndex((message) => message.type === "tool-result") : -1;
     if (results <= 0) run.check(messages);
-    else if (!run.check(messages.slice(0, results), "beginStep") && !isStoppedBy(messages.at(-1))) {
+    else if (!run.check(messages.slice(0, results), { awaitsResults: true }) && !isStoppedBy(messages.at(-1))) {
       run.check(messages.slice(results));
     }
   }

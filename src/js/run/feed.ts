@@ -50,7 +50,7 @@ export class Feed {
 
   /** Copies of the steps that have no usage, with the estimate that a check would charge for each. */
   withEstimates(messages: readonly Message[], author?: Author, batch = readBatch(messages)): readonly Message[] {
-    if (!messages.some(isStep) || batch.messages.some(({ usage }) => usage)) return messages;
+    if (!messages.some((message) => isStep(message) && !message.usage)) return messages;
     const estimates = this.#run.act(operations.estimates(batch, author));
     if (estimates.length === 0) return messages;
     return messages.map((message, index) => (estimates[index] ? { ...message, usage: estimates[index] } : message));
@@ -133,7 +133,8 @@ export class Feed {
   async #takeWhileTesting<T>(submission: Submission<T>): Promise<T> {
     const run = this.#run;
     const answers = this.#test(submission.messages);
-    if (!answers.some((answer) => answer instanceof Promise)) return this.#takeWith(submission, withoutWaiting(answers));
+    if (!answers.some((answer) => answer instanceof Promise))
+      return this.#takeWith(submission, withoutWaiting(answers));
     // The messages count as they arrive, however long the tests take.
     run.act(operations.beginTests);
     const result = this.#take(submission);

@@ -90,10 +90,14 @@ export class OpenCalls {
     for (const reaction of reactions) reaction();
   }
 
-  /** Calls `wake` once, when it is this waiter's turn. Returns the function that leaves the line. */
-  wait(wake: () => void): () => void {
+  /** A place among the calls that wait. `turn` resolves when this one should ask again. */
+  joinLine(): { turn: Promise<void>; leave(): void } {
+    let wake = () => {};
+    const turn = new Promise<void>((resolve) => {
+      wake = resolve;
+    });
     this.#waiting.add(wake);
-    return () => void this.#waiting.delete(wake);
+    return { turn, leave: () => void this.#waiting.delete(wake) };
   }
 
   /** Wakes only the call that has waited longest, which wakes the next unless it must wait again. */

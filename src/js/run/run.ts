@@ -59,6 +59,10 @@ export class Run {
   thrown: { error: unknown } | undefined;
   /** Set by the first subscription. */
   events: Events | undefined;
+  /** Its `Monitor`, once a user has been given one. */
+  face: unknown;
+  /** The stop that it had reached on resuming, if that waits for the results of its last step's tool calls. */
+  readonly comingStop: Stop | null;
   readonly parent: Run | undefined;
   /** This run, and then the runs that it is inside. */
   readonly family: readonly Run[];
@@ -96,7 +100,7 @@ export class Run {
     this.clock = parent?.clock ?? new Clock(setup.clock);
     this.#pauseOuter = setup.pauseOuter;
     this.#warnAt = setup.warnAt ?? 0.8;
-    this.#pricing = setup.pricing ?? (parent && parent.#pricing);
+    this.#pricing = setup.pricing ?? (parent ? parent.#pricing : undefined);
     if (typeof this.#pricing === "function") this.pricer = new Pricer(this.#pricing, (e) => this.fail(e, "pricing"));
     if (verify) this.verifier = new Verifier(this, verify, setup.findAnswer);
     const accounts = accountsOf(setup.budgets, parent?.payer?.accounts);
@@ -129,6 +133,7 @@ export class Run {
       this.#isLaunching = false;
       this.#takeIn(launched);
     }
+    this.comingStop = saved ? this.read("comingStop") : null;
     if (setup.signal) this.cancelOn(setup.signal);
   }
 
@@ -190,7 +195,7 @@ export class Run {
     if (onResult && this.events && !this.#stop) this.isOver();
     for (const run of this.family) run.#checkCallerSignals();
     const reply = RunHandle.act(this.#handles, this.clock.now(), operation);
-    const result = reply?.[0] as T;
+    const result = (reply?.[0] ?? null) as T;
     onResult?.(result);
     this.#takeIn(reply);
     return result;

@@ -60,6 +60,9 @@ export const SETTINGS: Record<keyof Settings<never>, Kind> = {
   budgets: optional(aList),
   verify: optional(aFunction),
   maxRejections: optional(aCount),
-  warnAt: optional(["a number above 0, and at most 1", (value) => typeof value === "number" && value > 0 && value <= 1]),
+  warnAt: optional([
+    "a number above 0, and at most 1",
+    (value) => typeof value === "number" && value > 0 && value <= 1,
+  ]),
   onStart: optional(aFunction),
 };

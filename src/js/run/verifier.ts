@@ -9,6 +9,8 @@ import type { Claim, Settings } from "./settings.js";
 
 /** The answer is looked for among this many of the latest replies. */
 const KEPT_REPLIES = 8;
+/** What a declaration that was written by hand may leave out. */
+const UNSTATED = { success: true, outputSummary: null, nextAgent: null, metadata: {} };
 
 export class Verifier {
   /** What proposes completion, until `verify` is asked. */
@@ -30,7 +32,7 @@ export class Verifier {
   note(messages: readonly Message[]): void {
     for (const message of messages) {
       const { content, completion } = message;
-      if (completion) this.#completion = { success: true, timestamp: Date.now(), ...completion };
+      if (completion) this.#completion = { ...UNSTATED, timestamp: Date.now(), ...completion };
       if (content && isStep(message) && typeIn(message) === "text") {
         this.#replies = [content, ...this.#replies].slice(0, KEPT_REPLIES);
       }

@@ -1,6 +1,6 @@
 /** The response in progress: what has been streamed, and what it cost if no provider says. */
 
-import { messageTokens, promptTokens, reportedSoFar, sum } from "../call/estimate.js";
+import { messageTokens, estimateInput as promptTokens, sum } from "../call/estimate.js";
 import { isStep, type Message } from "../core/message.js";
 import type { DeltaKind, Usage } from "../core/shapes.js";
 import type { ModelCall } from "./hooks.js";

@@ -3,14 +3,14 @@
 import { hasLeaf, type Tree } from "../conditions/policy.js";
 import { CompletionNotDeclaredError, messageOf } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { isChat, type Message, typeIn } from "../core/message.js";
+import { asList, isChat, type Message, typeIn } from "../core/message.js";
 import type { CompletionSignal, Stop } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch, writeBatch } from "../engine/frame.js";
 import { engine } from "../engine/load.js";
 import type { TurnsHandle } from "../generated/engine.js";
 import { Monitor } from "../monitor/monitor.js";
-import { asList, Run } from "../run/run.js";
+import { Run } from "../run/run.js";
 import { findAnswer } from "./answer.js";
 import type { Events } from "./events.js";
 import { DECLARE_TOOL, instruction, type TurnHooks } from "./hooks.js";

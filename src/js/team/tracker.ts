@@ -1,3 +1,4 @@
+import { setAlarm } from "../core/alarm.js";
 import {
   aBoolean,
   aCount,
@@ -14,7 +15,6 @@ import {
 import { CompletionNotDeclaredError, HaltwiseError, throwIfAborted } from "../core/errors.js";
 import type { CompletionSignal, Declaration, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
-import { setAlarm } from "../core/alarm.js";
 import { EvictableHandle, makeRoom, type Parking } from "../engine/evictable.js";
 import { engine } from "../engine/load.js";
 import type { TrackerHandle } from "../generated/engine.js";

@@ -1,6 +1,6 @@
 /** The messages of a team's run. */
 
-import { promptTokens } from "../call/estimate.js";
+import { estimateInput as promptTokens } from "../call/estimate.js";
 import { isChat, isStep, type Message, type ToolCall, type ToolResult, typeIn, withType } from "../core/message.js";
 import { UNFINISHED } from "./refusals.js";
 import { refuse } from "./tools.js";

@@ -1,11 +1,10 @@
 /** One reply by one agent: the context that it is given, and what becomes of its work however it ends. */
 
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { isChat, type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
+import { asList, isChat, type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
 import type { CompletionSignal, DeltaKind, Stop } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch } from "../engine/frame.js";
-import { asList } from "../run/run.js";
 import { HOOKS, type ModelCall, type TurnHooks } from "./hooks.js";
 import { ABANDONED, untilAbandoned } from "./patience.js";
 import { ResponseInProgress } from "./response.js";
