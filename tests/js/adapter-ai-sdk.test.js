@@ -99,10 +99,10 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
       });
 
       test("a large budget sends no cap, and never raises the caller's", async () => {
-        const capFor = async (maxTotalTokens, maxOutputTokens, provider) => {
+        const capFor = async (limit, maxOutputTokens, provider) => {
           const { model, requests } = aiSdkModel(sdk, [{ text: "Done." }]);
           if (provider) model.provider = provider;
-          await call(new TokenUsageTermination({ maxTotalTokens }).start(), { model, maxOutputTokens });
+          await call(new TokenUsageTermination({ maxOutputTokens: limit }).start(), { model, maxOutputTokens });
           return requests[0].cap;
         };
         assert.equal(await capFor(1e6), undefined);
@@ -115,11 +115,12 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
       test("usage names the model, so a cost limit finds its price, for an estimate too", async () => {
         for (const usage of [[10, 5], null]) {
           const { model } = aiSdkModel(sdk, (index) => ({ ...working(index), usage }));
-          const monitor = new CostTermination(0.1, {
+          const monitor = new CostTermination(1, {
             prices: { [model.modelId]: { input: 2000, output: 2000 } },
           }).start();
           await call(monitor, { model });
-          assert.deepEqual([monitor.stop.outcome, monitor.status().observed >= 0.1], ["limit", true]);
+          assert.deepEqual([monitor.stop.causes[0].condition, monitor.stop.outcome], ["cost", "limit"]);
+          assert.ok(monitor.usage.cost > 0.5 && monitor.usage.cost <= 1, `$${monitor.usage.cost}`);
         }
       });
 
@@ -235,7 +236,7 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
         const reply = { calls: [...working(0).calls, ...working(1).calls] };
         const over = await approve(new MaxToolCallTermination(1), reply, ({ page }) => `page ${page}`);
         assert.deepEqual(over.outputs, ["Not run: the limit on tool calls has been reached.", "page 0"]);
-        const policy = new MaxStepTermination(1).or(new TokenUsageTermination({ maxTotalTokens: 10 }));
+        const policy = new MaxStepTermination(1).or(new TokenUsageTermination({ maxOutputTokens: 5 }));
         const spent = await approve(policy, working(0), () => "paid");
         assert.deepEqual(spent.outputs, ["Not run: the run has stopped."]);
       });
@@ -392,8 +393,8 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
       const monitor = new MaxStepTermination(1).start();
       await play(monitor, () => [...text, { type: "error", error: new Error("Overloaded") }, finish("error")]);
       assert.deepEqual(
-        [monitor.stop.outcome, monitor.stop.reason, monitor.usage],
-        ["error", "Overloaded", { inputTokens: 10, outputTokens: 5 }],
+        [monitor.stop.outcome, monitor.stop.reason, monitor.usage.inputTokens],
+        ["error", "Overloaded", 10],
       );
     });
 

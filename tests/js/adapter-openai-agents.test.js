@@ -122,7 +122,7 @@ test("an approved call that reached the limit runs and is kept, but not after an
   for (const [policy, runs, last] of [
     [new MaxStepTermination(1), 1, "function_call_result"],
     [new MaxToolCallTermination(1), 1, "function_call_result"],
-    [new TokenUsageTermination({ maxTotalTokens: 10 }), 0, "message"],
+    [new TokenUsageTermination({ maxOutputTokens: 5 }), 0, "message"],
   ]) {
     const log = [];
     const tools = agentsTools({ search: () => sleep(70, `${log.push("ran")}`) }, { needsApproval: true });

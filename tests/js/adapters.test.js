@@ -31,9 +31,9 @@ const SCENARIOS = {
     expect: { ends: ["limit", "maxSteps"], calls: 30, usage: [300, 150] },
   }),
   "a token limit": () => ({
-    policy: tokens(40),
-    script: working,
-    expect: { ends: ["limit", "tokenUsage"], calls: 3, usage: [30, 15] },
+    policy: tokens(4000),
+    script: (index) => ({ ...working(index), usage: [1000, 50] }),
+    expect: { ends: ["limit", "tokenUsage"], calls: 3, usage: [3000, 150] },
   }),
   "a marker in the last step, and in the task": () => ({
     policy: new h.MarkerTermination("DONE"),

@@ -9,12 +9,13 @@ import type {
   TextStreamPart,
   ToolSet,
 } from "ai";
+import { aWrapUp } from "../../call/wording.js";
 import { anObject, aSignal, expect, expectOptions, optional } from "../../core/arguments.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
 import { toMessages } from "../../formats/index.js";
 import type { Monitor } from "../../monitor/monitor.js";
-import { aWrapUp } from "../../team/wrap-up.js";
-import { Driver } from "../driver.js";
+import { STOPPED } from "../../run/race.js";
+import { AgentLoop } from "../agent-loop.js";
 import { monitoredModel } from "./model.js";
 import { monitoredCallbacks, monitoredTools } from "./tools.js";
 
@@ -59,9 +60,9 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
   expect(given, anObject, "options");
   expect(given.abortSignal, optional(aSignal), "options.abortSignal");
   expectOptions(settings, { wrapUp: optional(aWrapUp) }, "settings");
-  const driver = new Driver(monitor, settings.wrapUp);
-  const options = { ...given, ...monitoredCallbacks(given, driver) };
-  driver.callersSignal = options.abortSignal;
+  const loop = new AgentLoop(monitor, settings.wrapUp);
+  const options = { ...given, ...monitoredCallbacks(given, loop) };
+  if (options.abortSignal) loop.run.cancelOn(options.abortSignal);
   // Version 7 ignores the old name of a callback if it is given the new one.
   const onStep = options.onStepEnd ? "onStepEnd" : "onStepFinish";
   const onEnd = options.onEnd ? "onEnd" : "onFinish";
@@ -69,44 +70,42 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
 
   return {
     ...options,
-    ...(options.tools && { tools: monitoredTools(options.tools, driver) }),
-    experimental_transform: [() => endingWith(driver), ...[options.experimental_transform ?? []].flat()],
+    ...(options.tools && { tools: monitoredTools(options.tools, loop) }),
+    experimental_transform: [() => endingWith(loop), ...[options.experimental_transform ?? []].flat()],
 
     prepareStep: (step) =>
-      driver.failing(async () => {
-        driver.releaseIdle();
-        await driver.takeTask(() => toMessages(step.messages));
-        const prepared = (await driver.guard(() => prepareStep?.(step)))?.value;
-        return { ...prepared, model: monitoredModel(prepared?.model ?? step.model, driver, options) };
+      loop.failing(async () => {
+        await loop.takeTask(() => toMessages(step.messages));
+        const prepared = await loop.race(() => prepareStep?.(step)).then((value) => (value === STOPPED ? {} : value));
+        return { ...prepared, model: monitoredModel(prepared?.model ?? step.model, loop, options) };
       }),
 
     stopWhen: ({ steps }) =>
-      driver.failing(async () => {
-        await driver.endStep(toMessages(steps.slice(-1)));
+      loop.failing(async () => {
+        await loop.endStep(toMessages(steps.slice(-1)));
         await yieldToEventLoop();
         const ask = () => Promise.all([options.stopWhen ?? []].flat().map((condition) => condition({ steps })));
-        if (!driver.poll() && (await driver.guard(ask))?.value.some(Boolean)) {
-          driver.run.end("completed", "The call's own stopWhen was met");
-        }
+        const answers = loop.run.poll() ? STOPPED : await loop.race(ask);
+        if (answers !== STOPPED && answers.some(Boolean)) await loop.finish();
         // Going on lets the SDK report the caller's abort in its own way.
-        return driver.poll() !== null && !options.abortSignal?.aborted;
+        return loop.run.isOver() && !options.abortSignal?.aborted;
       }),
 
     async [onStep](step: StepResult<ToolSet>) {
       try {
-        await driver.failing(() => driver.offerResults(toMessages(step)));
+        await loop.failing(() => loop.offerResults(toMessages(step)));
       } finally {
         await options[onStep]?.(step);
       }
     },
 
-    [onEnd](event: never) {
-      driver.finish();
+    async [onEnd](event: never) {
+      await loop.finish();
       return options[onEnd]?.(event);
     },
 
-    onStepError(event) {
-      driver.fail(event.error);
+    async onStepError(event) {
+      await loop.fail(event.error);
       return options.onStepError?.(event);
     },
   };
@@ -121,13 +120,13 @@ type Given = Omit<GenerateOptions<ToolSet>, "prompt" | "messages"> &
   };
 
 /** Ends the monitor before a stream's last part is passed on, so that `messageMetadata` can read the stop. */
-function endingWith(driver: Driver): TransformStream<TextStreamPart<ToolSet>, TextStreamPart<ToolSet>> {
+function endingWith(loop: AgentLoop): TransformStream<TextStreamPart<ToolSet>, TextStreamPart<ToolSet>> {
   return new TransformStream({
-    transform(part, controller) {
-      if (part.type === "finish") driver.finish();
-      else if (part.type === "error") driver.fail(part.error);
+    async transform(part, controller) {
+      if (part.type === "finish") await loop.finish();
+      else if (part.type === "error") await loop.fail(part.error);
       // An abort that is not the caller's is the SDK's own `timeout`.
-      else if (part.type === "abort") driver.fail(part.reason ?? "The call was aborted");
+      else if (part.type === "abort") await loop.fail(part.reason ?? "The call was aborted");
       controller.enqueue(part);
     },
   });

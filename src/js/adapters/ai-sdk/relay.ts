@@ -1,7 +1,7 @@
 /** A provider's stream on its way to the AI SDK. */
 
 import type { LanguageModel } from "ai";
-import type { Call } from "../call.js";
+import type { ModelCall } from "../../call/model-call.js";
 
 /** The specifications before and after this one differ in nothing that is read here. */
 export type Model = Extract<LanguageModel, { specificationVersion: "v3" }>;
@@ -16,16 +16,20 @@ export class Relay {
   finish: Extract<Part, { type: "finish" }> | undefined;
   hasFailed = false;
 
-  readonly #call: Call;
+  readonly #call: ModelCall;
   readonly #pass: (part: Part) => void;
   readonly #said = { reasoning: "", text: "" };
   readonly #held: Part[] = [];
   /** The parts that would end the text and reasoning that have begun. */
   readonly #ends = new Map<string, Part>();
 
-  constructor(call: Call, pass: (part: Part) => void) {
+  constructor(call: ModelCall, pass: (part: Part) => void) {
     this.#call = call;
     this.#pass = pass;
+  }
+
+  get text(): string {
+    return this.#said.text;
   }
 
   get content(): object[] {
@@ -53,7 +57,7 @@ export class Relay {
     const isInput = part.type.startsWith("tool-input-");
     // Whatever follows a call waits with it, to keep its place. A later call's arguments may be shown as they come.
     if (isClientCall(part) || (this.#held.length > 0 && !isInput && part.type !== "error")) this.#held.push(part);
-    else if (!isInput || this.#call.wrapUp === undefined) this.#pass(part);
+    else if (!isInput || !this.#call.wrapsUp) this.#pass(part);
 
     if (part.type === "tool-input-delta") this.#call.delta(part.delta, "tool-call");
     else if (part.type === "text-delta" || part.type === "reasoning-delta") {

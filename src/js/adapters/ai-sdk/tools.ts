@@ -1,40 +1,40 @@
 /** The caller's tools and callbacks as the AI SDK is given them: none can hold a run beyond its stop. */
 
 import type { Tool, ToolSet } from "ai";
+import { UNFINISHED } from "../../call/wording.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
-import { toMessages } from "../../formats/index.js";
-import { UNFINISHED } from "../../team/refusals.js";
-import type { Driver } from "../driver.js";
+import { raceWithStop, STOPPED } from "../../run/race.js";
+import type { AgentLoop } from "../agent-loop.js";
 
 /** The options that are callbacks, to lay over the caller's. */
-export function monitoredCallbacks(options: object, driver: Driver): object {
-  const approving = (approval: unknown) => deciding(approval, () => "denied", driver);
+export function monitoredCallbacks(options: object, loop: AgentLoop): object {
+  const approving = (approval: unknown) => deciding(approval, () => "denied", loop);
   const monitored = Object.entries(options).flatMap(([name, value]) => {
-    if (/^(experimental_)?on[A-Z]/.test(name)) return [[name, listening(value, driver)]];
-    if (/^(experimental_)?repairToolCall$/.test(name)) return [[name, deciding(value, () => null, driver)]];
+    if (/^(experimental_)?on[A-Z]/.test(name)) return [[name, listening(value, loop)]];
+    if (/^(experimental_)?repairToolCall$/.test(name)) return [[name, deciding(value, () => null, loop)]];
     if (name !== "toolApproval" || !value) return [];
     return [[name, typeof value === "object" ? mapValues(value, approving) : approving(value)]];
   });
   return Object.fromEntries(monitored);
 }
 
-export function monitoredTools(tools: ToolSet, driver: Driver): ToolSet {
-  return mapValues(tools, (tool) => tool && monitoredTool(tool, driver));
+export function monitoredTools(tools: ToolSet, loop: AgentLoop): ToolSet {
+  return mapValues(tools, (tool, name) => tool && monitoredTool(name, tool, loop));
 }
 
-function monitoredTool(tool: Tool, driver: Driver): Tool {
+function monitoredTool(name: string, tool: Tool, loop: AgentLoop): Tool {
   const read = (key: string | symbol) => {
     const value = Reflect.get(tool, key);
     // A schema may be a function with properties of its own.
     return typeof value === "function" && !String(key).endsWith("Schema") ? value.bind(tool) : value;
   };
   const monitored = {
-    execute: tool.execute && executing(read("execute"), driver),
+    execute: tool.execute && executing(name, read("execute"), loop),
     // After a stop, "no" lets `execute` refuse the call. But a client would run it, and the SDK would void an approval.
-    needsApproval: deciding(read("needsApproval"), () => !tool.execute || !driver.hasTask, driver),
-    onInputStart: listening(read("onInputStart"), driver),
-    onInputDelta: listening(read("onInputDelta"), driver),
-    onInputAvailable: listening(read("onInputAvailable"), driver),
+    needsApproval: deciding(read("needsApproval"), () => !tool.execute || !loop.hasTask, loop),
+    onInputStart: listening(read("onInputStart"), loop),
+    onInputDelta: listening(read("onInputDelta"), loop),
+    onInputAvailable: listening(read("onInputAvailable"), loop),
   };
   const changed = Object.fromEntries(Object.entries(monitored).filter(([, value]) => value !== undefined));
   // A copy alone would lose the getters and methods of a class.
@@ -45,11 +45,11 @@ function monitoredTool(tool: Tool, driver: Driver): Tool {
 }
 
 /** It does not start once the run has stopped, and fails at a stop even if it ignores its signal. */
-function executing(execute: NonNullable<Tool["execute"]>, driver: Driver): Tool["execute"] {
+function executing(name: string, execute: NonNullable<Tool["execute"]>, loop: AgentLoop): Tool["execute"] {
   const wait = async <T>(work: () => T | PromiseLike<T>): Promise<T> => {
-    const done = await driver.guard(work);
-    if (!done) throw new Error(UNFINISHED);
-    return done.value;
+    const done = await loop.race(work);
+    if (done === STOPPED) throw new Error(UNFINISHED);
+    return done;
   };
   async function* each(outputs: Promise<AsyncIterable<unknown>>) {
     const iterator = (await outputs)[Symbol.asyncIterator]();
@@ -63,9 +63,9 @@ function executing(execute: NonNullable<Tool["execute"]>, driver: Driver): Tool[
     }
   }
   return (input, context) => {
-    const refusal = driver.refusal(context.toolCallId, () => toMessages(context.messages));
+    const refusal = loop.refusal(name, context.toolCallId);
     if (refusal) throw new Error(refusal);
-    const abortSignal = AbortSignal.any([driver.signal, context.abortSignal ?? []].flat());
+    const abortSignal = AbortSignal.any([loop.signal, context.abortSignal ?? []].flat());
     // The SDK tells a tool that streams by what it returns at once.
     let isStreaming = false;
     const outcome = wait(() => {
@@ -78,23 +78,24 @@ function executing(execute: NonNullable<Tool["execute"]>, driver: Driver): Tool[
 }
 
 /** A callback whose answer leads to more work. Once the run has stopped, `otherwise` answers. */
-function deciding(callback: unknown, otherwise: () => unknown, driver: Driver): unknown {
+function deciding(callback: unknown, otherwise: () => unknown, loop: AgentLoop): unknown {
   if (typeof callback !== "function") return callback;
   return async (...args: unknown[]) => {
-    const done = await driver.guard(() => callback(...args));
-    return done ? done.value : otherwise();
+    const done = await loop.race(() => callback(...args));
+    return done === STOPPED ? otherwise() : done;
   };
 }
 
 /** A callback that hears of the run, and so is called after a stop too. */
-function listening(callback: unknown, driver: Driver): unknown {
+function listening(callback: unknown, loop: AgentLoop): unknown {
   if (typeof callback !== "function") return callback;
   return (...args: unknown[]) => {
     const answer = callback(...args);
-    return typeof answer?.then === "function" ? driver.unlessInterrupted(answer) : answer;
+    if (typeof answer?.then !== "function" || loop.run.isOver()) return answer;
+    return raceWithStop(loop.run, () => answer).then(() => (loop.run.isInterrupted ? undefined : answer));
   };
 }
 
-function mapValues<From, To>(record: Record<string, From>, map: (value: From) => To): Record<string, To> {
-  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value)]));
+function mapValues<From, To>(record: Record<string, From>, map: (value: From, name: string) => To): Record<string, To> {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value, name)]));
 }

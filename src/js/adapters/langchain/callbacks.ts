@@ -2,21 +2,21 @@
 
 import { BaseCallbackHandler, type CallbackHandlerMethods } from "@langchain/core/callbacks/base";
 import type { AIMessageChunk } from "@langchain/core/messages";
+import type { ModelCall } from "../../call/model-call.js";
 import { objectOrEmpty } from "../../formats/fields.js";
-import type { Call } from "../call.js";
-import type { Driver } from "../driver.js";
+import type { AgentLoop } from "../agent-loop.js";
 
 /**
  * Keeps a model from starting once the run has stopped, as retries and fallbacks in other middleware would have it do.
  * Nothing waits for such a call, so it is held for good: an error here would be logged, and tried again.
  */
-export function gateOf(call: Call, driver: Driver): BaseCallbackHandler {
-  const isShut = () => driver.signal.aborted || (!call.isOver && driver.isClosed);
+export function gateOf(call: ModelCall, loop: AgentLoop): BaseCallbackHandler {
+  const isShut = () => loop.signal.aborted || (!call.charged && loop.run.isOver());
   return awaited({ handleChatModelStart: () => (isShut() ? new Promise(() => {}) : undefined) });
 }
 
 /** Hears the tokens of a model that streams, by either of LangChain's protocols. It does not make one stream. */
-export function deltasTo(call: Call): BaseCallbackHandler {
+export function deltasTo(call: Pick<ModelCall, "delta">): BaseCallbackHandler {
   const seen = new Map<number, number>();
   return awaited({
     handleLLMNewToken(token, _index, _run, _parent, _tags, fields) {

@@ -3,19 +3,16 @@
 import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
-import { isLangChainTool, type StructuredToolInterface } from "@langchain/core/tools";
-import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { type AgentMiddleware, createMiddleware, type ModelRequest, ToolInvocationError } from "langchain";
+import type { ModelCall } from "../../call/model-call.js";
+import { aWrapUp, UNFINISHED } from "../../call/wording.js";
 import { expectOptions, optional } from "../../core/arguments.js";
 import { messageOf } from "../../core/errors.js";
-import { yieldToEventLoop } from "../../core/event-loop.js";
 import { objectOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import type { Monitor } from "../../monitor/monitor.js";
-import { UNFINISHED } from "../../team/refusals.js";
-import { aWrapUp } from "../../team/wrap-up.js";
-import type { Call, CallSetup } from "../call.js";
-import { Driver } from "../driver.js";
+import { STOPPED } from "../../run/race.js";
+import { AgentLoop } from "../agent-loop.js";
 import { deltasTo, gateOf } from "./callbacks.js";
 
 /**
@@ -39,7 +36,7 @@ export function monitorMiddleware(
   } = {},
 ): AgentMiddleware<undefined, undefined, unknown, readonly []> {
   expectOptions(options, { wrapUp: optional(aWrapUp) });
-  const driver = new Driver(monitor, options.wrapUp);
+  const loop = new AgentLoop(monitor, options.wrapUp);
   const headroom = new Headroom();
   let toolsAtWork = 0;
   let isInterrupted = false;
@@ -47,11 +44,11 @@ export function monitorMiddleware(
   let hasForked = false;
 
   /** An interrupt is LangGraph's way to wait for a person. The other tools of its step finish first. */
-  const noteThrown = (error: unknown) => {
+  const noteThrown = async (error: unknown) => {
     if (objectOrEmpty(error).is_bubble_up === true) isInterrupted = true;
-    else driver.fail(error);
+    else await loop.fail(error);
   };
-  const handOffIfWaiting = () => isInterrupted && toolsAtWork === 0 && driver.handOff();
+  const handOffIfWaiting = () => isInterrupted && toolsAtWork === 0 && loop.handOff();
 
   // These two hooks take no step of the graph, as `beforeModel` and `afterModel` would.
   return createMiddleware({
@@ -59,42 +56,53 @@ export function monitorMiddleware(
 
     async wrapModelCall(request, handler) {
       const config = nodeConfig();
-      driver.callersSignal = request.runtime.signal;
-      let call: Call | undefined;
+      if (request.runtime.signal) loop.run.cancelOn(request.runtime.signal);
+      let call: ModelCall | null = null;
       try {
-        await driver.takeTask(() => toMessages(request.messages));
-        await driver.endStep(lastStepOf(request.state.messages));
-        await yieldToEventLoop();
+        await loop.takeTask(() => toMessages(request.messages));
+        await loop.endStep(lastStepOf(request.state.messages));
         const isLast = headroom.isSpent(config);
-        call = driver.beginCall(setupOf(request, config), isLast);
-        if (!call) return closingMessage(driver, "");
+        const { source, ...setup } = setupOf(request, config);
+        call = await loop.beginCall({ source, ...setup });
+        if (!call) return await closingMessage(loop, "");
 
-        const { source, wrapUp } = call;
+        const wrapsUp = call.wrapsUp || (isLast && loop.wrapUp !== undefined);
+        let text = "";
+        const delta: ModelCall["delta"] = (piece, kind) => {
+          if (kind === "text" && !loop.signal.aborted) text += piece ?? "";
+          call?.delta(piece, kind);
+        };
         Object.assign(
           config,
-          mergeConfigs(config, { signal: driver.signal, callbacks: [gateOf(call, driver), deltasTo(call)] }),
+          mergeConfigs(config, { signal: loop.signal, callbacks: [gateOf(call, loop), deltasTo({ delta })] }),
         );
-        const done = await driver.guard(() => handler(wrapUp === undefined ? request : lastRequest(request, wrapUp)));
-        if (!done) return closingMessage(driver, call.cut());
+        const notes = loop.notesFor(call, wrapsUp);
+        const noted = notes ? { ...request, messages: [...request.messages, new HumanMessage(notes)] } : request;
+        const done = await loop.race(() => handler(wrapsUp ? withToolsOff(noted) : noted));
+        if (done === STOPPED) {
+          await loop.cutCall(call, source, text);
+          return await closingMessage(loop, text);
+        }
 
-        const response = wrapUp === undefined ? done.value : withoutCalls(done.value);
+        const response = wrapsUp ? withoutCalls(done) : done;
         const calls = response.tool_calls ?? [];
         const isOffered = ({ name }: { name: string }) => request.tools.some((tool) => tool.name === name);
         if (request.responseFormat && !calls.every(isOffered)) hasForked = true;
-        if (isLast && (calls.length > 0 || wrapUp !== undefined)) {
-          driver.run.end("limit", `The run came close to LangGraph's recursionLimit of ${config.recursionLimit}`);
-        }
         // A structured response comes with the result of the call that carried it.
         const [said = response, ...results] = (response as { messages?: BaseMessage[] }).messages ?? [];
-        await driver.endCall(
+        const ending = loop.endCall(
           call,
           toMessages(said, { source }).map((message) => ({ ...message, source })),
         );
-        await driver.offerResults(toMessages(results.filter(ToolMessage.isInstance)));
-        return isLast && calls.length > 0 ? closingMessage(driver, response.text) : response;
+        if (isLast && (calls.length > 0 || wrapsUp)) {
+          loop.run.end("limit", `The run came close to LangGraph's recursionLimit of ${config.recursionLimit}`);
+        }
+        await ending;
+        await loop.offerResults(toMessages(results.filter(ToolMessage.isInstance)));
+        return isLast && calls.length > 0 ? await closingMessage(loop, response.text) : response;
       } catch (error) {
-        noteThrown(error);
-        call?.fail();
+        await call?.fail();
+        await noteThrown(error);
         throw error;
       } finally {
         handOffIfWaiting();
@@ -104,15 +112,16 @@ export function monitorMiddleware(
     async wrapToolCall(request, handler) {
       const { id = "", name } = request.toolCall;
       const failure = (content: string) => new ToolMessage({ tool_call_id: id, name, content, status: "error" });
-      driver.callersSignal = request.runtime.signal;
-      const refusal = driver.refusal(id, () => lastStepOf(request.state.messages));
+      if (request.runtime.signal) loop.run.cancelOn(request.runtime.signal);
+      const refusal = loop.refusal(name, id);
       if (refusal) return failure(refusal);
 
       const config = nodeConfig();
-      Object.assign(config, mergeConfigs(config, { signal: driver.signal }));
+      Object.assign(config, mergeConfigs(config, { signal: loop.signal }));
       toolsAtWork++;
       try {
-        return (await driver.guard(() => handler(request)))?.value ?? failure(UNFINISHED);
+        const result = await loop.race(() => handler(request));
+        return result === STOPPED ? failure(UNFINISHED) : result;
       } catch (error) {
         // LangChain tells the model of a tool's error unless some middleware wraps tools. This one must not change that.
         // Before langchain 1.5.3, ToolInvocationError has no brand and no `isInstance`.
@@ -120,7 +129,7 @@ export function monitorMiddleware(
         if (brand === "ToolInvocationError" || error instanceof ToolInvocationError) return failure(messageOf(error));
         const isTools = brand !== "MiddlewareError" && is_bubble_up !== true;
         if (isTools) return failure(`${error}\n Please fix your mistakes.`);
-        noteThrown(error);
+        await noteThrown(error);
         throw error;
       } finally {
         toolsAtWork--;
@@ -129,13 +138,13 @@ export function monitorMiddleware(
     },
 
     afterAgent: ({ messages }) =>
-      driver.failing(async () => {
+      loop.failing(async () => {
         const last = messages.at(-1);
         if (hasForked && !(AIMessage.isInstance(last) && !last.tool_calls?.length)) return undefined;
         // A resumed run may have ended on its tools' results, with no model call.
-        await driver.takeTask(() => lastStepOf(messages));
-        await driver.offerResults(lastStepOf(messages));
-        driver.finish();
+        await loop.takeTask(() => lastStepOf(messages));
+        await loop.offerResults(lastStepOf(messages));
+        await loop.finish();
         return undefined;
       }),
   });
@@ -168,27 +177,19 @@ function lastStepOf(messages: BaseMessage[]) {
   return toMessages(messages.slice(Math.max(messages.findLastIndex(AIMessage.isInstance), 0)));
 }
 
-function setupOf({ model, messages, systemMessage, tools }: ModelRequest, { metadata }: RunnableConfig): CallSetup {
+function setupOf({ model, messages, systemMessage, tools }: ModelRequest, { metadata }: RunnableConfig) {
   const name = (value: unknown) => (typeof value === "string" && value ? value : undefined);
   return {
     source: name(metadata?.lc_agent_name) ?? "assistant",
     model: name(objectOrEmpty(model).model) ?? name(objectOrEmpty(objectOrEmpty(model)._defaultConfig).model),
-    prompt: () => ({
-      systemMessage: systemMessage.text,
-      messages: toMessages(messages),
-      tools: (tools.filter(isLangChainTool) as StructuredToolInterface[]).map((tool) => ({
-        name: tool.name,
-        description: tool.description,
-        parameters: toJsonSchema(tool.schema),
-      })),
-    }),
+    prompt: { systemMessage, messages, tools },
   };
 }
 
 /** With a response format, the one tool that LangChain adds for it is how the model answers. */
-function lastRequest<Request extends ModelRequest>(request: Request, wording: string): Request {
+function withToolsOff<Request extends ModelRequest>(request: Request): Request {
   const toolsOff = request.responseFormat || request.tools.length === 0 ? { tools: [] } : { toolChoice: "none" };
-  return { ...request, ...toolsOff, messages: [...request.messages, new HumanMessage(wording)] };
+  return { ...request, ...toolsOff };
 }
 
 /** For a model that calls tools although it was told not to. */
@@ -199,6 +200,7 @@ function withoutCalls(response: AIMessage): AIMessage {
 }
 
 /** A model node must answer. Where a stop left it no text, it gives the reason, as LangChain's own limits do. */
-function closingMessage({ run }: Driver, text: string): AIMessage {
+async function closingMessage({ run }: AgentLoop, text: string): Promise<AIMessage> {
+  await run.settled;
   return new AIMessage({ content: text || (run.stop?.reason ?? ""), response_metadata: { haltwise: run.stop } });
 }

@@ -14,15 +14,15 @@ import {
   type StreamedRunResult,
   type StreamRunOptions,
 } from "@openai/agents";
+import type { ModelCall } from "../../call/model-call.js";
+import { aWrapUp } from "../../call/wording.js";
 import { aFunction, anObject, aSignal, expect, hasMethod, type Kind, optional } from "../../core/arguments.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
 import type { Message } from "../../core/message.js";
 import { objectOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import type { Monitor } from "../../monitor/monitor.js";
-import { aWrapUp } from "../../team/wrap-up.js";
-import { type Call, LEAST_RESPONSES_CAP } from "../call.js";
-import { Driver } from "../driver.js";
+import { AgentLoop } from "../agent-loop.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound, which no narrower type satisfies
 type AnyAgent = Agent<any, any>;
@@ -37,6 +37,8 @@ type Options<TContext, TAgent extends AnyAgent> = Omit<StreamRunOptions<TContext
   onEvent?(event: RunStreamEvent): void;
 };
 
+/** The least cap that OpenAI's Responses API takes. */
+const LEAST_RESPONSES_CAP = 16;
 const aRunner: Kind = ["a Runner", (value) => hasMethod(value, "run")];
 const noStream: Kind = ["left out, since onEvent hears the stream", (value) => !value];
 /** The SDK marks a failed call in no other way than by its default wording. */
@@ -59,40 +61,38 @@ export async function runWithMonitor<TAgent extends AnyAgent, TContext = undefin
   const kinds = { wrapUp: aWrapUp, runner: aRunner, onEvent: aFunction, signal: aSignal, stream: noStream };
   for (const [key, kind] of Object.entries(kinds)) expect(objectOrEmpty(options)[key], optional(kind), key);
   const { wrapUp, runner = new Runner(), onEvent, signal, maxTurns, ...rest } = options;
-  const driver = new Driver(monitor, wrapUp);
-  driver.callersSignal = signal;
+  const loop = new AgentLoop(monitor, wrapUp);
+  if (signal) loop.run.cancelOn(signal);
   // The SDK runs a resumed state's approved calls before any hook.
-  if (driver.isClosed) driver.abort();
+  if (loop.run.isOver()) loop.abort();
 
   const filter = rest.callModelInputFilter ?? runner.config.callModelInputFilter;
-  const follower = new Follower(driver, runner, filter, maxTurns ?? Infinity);
+  const follower = new Follower(loop, runner, filter, maxTurns ?? Infinity);
   const callModelInputFilter: CallModelInputFilter = async (args) => follower.beforeCall(args, (await started).state);
   const started: Promise<StreamedRunResult<TContext, TAgent>> = runner.run(agent, input, {
     ...rest,
     // The SDK would throw before the policy had its say on the last turn, so the follower keeps this limit.
     maxTurns: null,
     stream: true,
-    signal: driver.signal,
+    signal: loop.signal,
     callModelInputFilter,
   });
 
   try {
     const result = await started;
-    await driver.guard(async () => {
+    await loop.race(async () => {
       for await (const event of result) {
         if (event.type === "raw_model_stream_event") await follower.hear(event.data);
         onEvent?.(event);
       }
       await result.completed.catch((error) => {
-        if (!driver.signal.aborted) throw error;
+        if (!loop.signal.aborted) throw error;
       });
     });
     await follower.afterRun(result.history, result.interruptions.length > 0);
     return result;
   } catch (error) {
-    driver.fail(error);
-    driver.abort();
-    await follower.fail();
+    await follower.fail(error);
     throw error;
   }
 }
@@ -102,11 +102,13 @@ type State = RunState<any, AnyAgent>;
 
 /** Follows a run by its stream, which only reports, and holds it before each model call, where it can be ended. */
 class Follower {
-  readonly #driver: Driver;
+  readonly #loop: AgentLoop;
   readonly #runner: Runner;
   readonly #filter: CallModelInputFilter | undefined;
   readonly #maxTurns: number;
-  #call: Call | undefined;
+  #call: ModelCall | undefined;
+  #ended: ModelCall | undefined;
+  #source = "";
   /** The response to that call, once the SDK has it. */
   #response: (() => ModelResponse | undefined) | undefined;
   /** Settles when the stream has been read to the end of the latest response. */
@@ -115,45 +117,42 @@ class Follower {
   /** The model that the provider's own events name. */
   #model: unknown;
 
-  constructor(driver: Driver, runner: Runner, filter: CallModelInputFilter | undefined, maxTurns: number) {
-    this.#driver = driver;
+  constructor(loop: AgentLoop, runner: Runner, filter: CallModelInputFilter | undefined, maxTurns: number) {
+    this.#loop = loop;
     this.#runner = runner;
     this.#filter = filter;
     this.#maxTurns = maxTurns;
   }
 
   async beforeCall(args: Parameters<CallModelInputFilter>[0], state: State) {
-    const [driver, { agent, modelData }] = [this.#driver, args];
+    const [loop, { agent, modelData }] = [this.#loop, args];
     await this.#caughtUp;
-    await driver.takeTask(() => read(modelData.input));
-    const source = this.#call?.source ?? agent.name;
+    await loop.takeTask(() => read(modelData.input));
+    const source = this.#source || agent.name;
     const handoff: Message[] = source === agent.name ? [] : [{ type: "handoff", source, target: agent.name }];
-    await driver.endStep(lastStepOf(modelData.input), handoff);
-    await yieldToEventLoop();
-    if (state._currentTurn > this.#maxTurns && !driver.poll()) {
+    await loop.endStep(lastStepOf(modelData.input), handoff);
+    if (state._currentTurn > this.#maxTurns && !loop.run.poll()) {
       throw new MaxTurnsExceededError(`Max turns (${this.#maxTurns}) exceeded`, state);
     }
 
-    const data = (!driver.poll() && (await this.#filter?.(args))) || modelData;
+    const data = (!loop.run.poll() && (await this.#filter?.(args))) || modelData;
     const instructions = data.instructions ?? modelData.instructions;
     const model = agent.model || this.#runner.config.model || getDefaultModel();
-    const call = driver.beginCall({
+    const call = await loop.beginCall({
       source: agent.name,
       model: typeof model === "string" ? model : undefined,
-      prompt: () => ({
-        systemMessage: instructions,
-        messages: read(data.input),
-        tools: agent.tools.filter((tool) => tool.type === "function"),
-      }),
+      prompt: { instructions, input: data.input, tools: agent.tools },
+      maxOutputTokens: state._lastModelSettings?.maxTokens,
     });
     if (!call) {
-      driver.abort();
+      loop.abort();
       // The SDK looks at its signal before every call but a run's first.
-      if (!this.#call) throw driver.signal.reason;
+      if (!this.#call) throw loop.signal.reason;
       return data;
     }
     const previous = state._lastTurnResponse;
     this.#call = call;
+    this.#source = agent.name;
     this.#response = () => (state._lastTurnResponse === previous ? undefined : state._lastTurnResponse);
     this.#caughtUp = new Promise((resolve) => {
       this.#catchUp = resolve;
@@ -161,12 +160,13 @@ class Follower {
 
     // The settings of this one request. The SDK has no other way to change them between calls.
     const settings = state._lastModelSettings ?? {};
-    const cap = call.cap(settings.maxTokens, LEAST_RESPONSES_CAP);
-    if (cap !== undefined) settings.maxTokens = cap;
-    if (call.wrapUp === undefined) return data;
-    if (agent.tools.length + agent.handoffs.length + agent.mcpServers.length > 0) settings.toolChoice = "none";
+    if (call.maxOutputTokens !== undefined) settings.maxTokens = Math.max(call.maxOutputTokens, LEAST_RESPONSES_CAP);
+    const notes = loop.notesFor(call);
+    if (!notes) return data;
+    if (call.wrapsUp && agent.tools.length + agent.handoffs.length + agent.mcpServers.length > 0)
+      settings.toolChoice = "none";
     // An item added to the input might be saved in the session.
-    return { ...data, instructions: instructions ? `${instructions}\n\n${call.wrapUp}` : call.wrapUp };
+    return { ...data, instructions: instructions ? `${instructions}\n\n${notes}` : notes };
   }
 
   async hear(event: StreamEvent): Promise<void> {
@@ -184,18 +184,21 @@ class Follower {
   async afterRun(history: AgentInputItem[], isInterrupted: boolean): Promise<void> {
     await this.#endCall(this.#response?.());
     this.#catchUp?.();
-    if (this.#driver.run.stop) this.#call?.cut();
+    if (this.#loop.run.stop) this.#loop.run.end();
     // A resumed run may have ended on its tools' results, with no model call.
-    await this.#driver.takeTask(() => read(history));
-    if (isInterrupted) return this.#driver.handOff();
-    await this.#driver.endStep(lastStepOf(history));
-    this.#driver.finish();
+    await this.#loop.takeTask(() => read(history));
+    if (isInterrupted) this.#loop.handOff();
+    else await this.#loop.endStep(lastStepOf(history));
+    await this.#loop.finish();
   }
 
-  async fail(): Promise<void> {
+  async fail(error: unknown): Promise<void> {
     this.#catchUp?.();
-    await this.#endCall(this.#response?.());
-    this.#call?.fail();
+    const response = this.#response?.();
+    if (!response) await this.#call?.fail();
+    const failing = this.#loop.fail(error);
+    this.#loop.abort();
+    await Promise.all([this.#endCall(response), failing]);
   }
 
   /** An error or an abort empties the stream, so a response that was never heard is taken from the run's state. */
@@ -203,14 +206,15 @@ class Follower {
     done: (Pick<ModelResponse, "output" | "providerData"> & { usage: unknown }) | undefined,
   ): Promise<void> {
     const call = this.#call;
-    if (!done || !call || call.isOver) return;
+    if (!done || !call || call === this.#ended) return;
+    this.#ended = call;
     const { output, usage, providerData } = done;
     const response = { output, usage, status: providerData?.status, model: providerData?.model ?? this.#model };
-    await this.#driver.endCall(call, toMessages(response, { source: call.source }));
+    await this.#loop.endCall(call, toMessages(response, { source: this.#source }));
   }
 
   /** Reasoning and arguments stream only in the provider's own events: those of Responses, or of Chat Completions. */
-  #hearProvider(call: Call, { type, delta, choices, model }: Record<string, unknown>): void {
+  #hearProvider(call: ModelCall, { type, delta, choices, model }: Record<string, unknown>): void {
     const text = (value: unknown) => (typeof value === "string" ? value : "");
     if (/reasoning.*delta$/.test(text(type))) call.delta(text(delta), "reasoning");
     else if (/(arguments|input)[.-]delta$/.test(text(type))) call.delta(text(delta), "tool-call");
