@@ -21,6 +21,7 @@ pub struct Author<'a> {
 
 /// What has been spent with no message since the latest response. An agent that reports its own spending gets no estimate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) enum SideSpending {
     #[default]
     Nothing,
@@ -46,7 +47,7 @@ impl Monitor {
         let lacks_usage =
             |index: usize| messages.get(index).is_some_and(Message::is_step) && !is_paid_for(messages, index);
         let is_relayed = author.source.is_some() && messages.iter().any(|message| message.usage.is_some());
-        if !(0..messages.len()).any(lacks_usage) || is_relayed || self.session.side_spending >= excuse || !is_needed() {
+        if !(0..messages.len()).any(lacks_usage) || is_relayed || self.state.side_spending >= excuse || !is_needed() {
             return Vec::new();
         }
         let mut input_tokens = author.input_tokens.unwrap_or(self.state.run.conversation_tokens);
@@ -128,11 +129,12 @@ impl Monitor {
         }
         if matches!(kind, ChargeKind::Usage | ChargeKind::Child) {
             let spending = if usage.total_tokens() > 0 { SideSpending::Tokens } else { SideSpending::Something };
-            self.session.side_spending = self.session.side_spending.max(spending);
-            run.streams.iter_mut().for_each(|stream| stream.is_relayed |= usage.output_tokens > 0);
+            self.state.side_spending = self.state.side_spending.max(spending);
+            self.state.run.streams.iter_mut().for_each(|stream| stream.is_relayed |= usage.output_tokens > 0);
+            self.note_model("", usage.model.as_deref());
         }
         if let Some(why) = &unknown_cost {
-            run.live.unknown_cost = Some(why.clone());
+            self.state.run.live.unknown_cost = Some(why.clone());
             if self.has_account_of(Resource::Cost) {
                 let reason = format!("The budget cannot be kept: {why}");
                 self.halt(vec![Cause::new(Origin::Budget, Outcome::Error, &reason)], false);

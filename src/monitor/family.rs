@@ -50,7 +50,7 @@ impl Monitor {
     pub(super) fn join_parent(&mut self, now: f64) -> f64 {
         let Some(parent) = &mut self.parent else { return now };
         parent.advance(now);
-        parent.session.side_spending = parent.session.side_spending.max(SideSpending::Something);
+        parent.state.side_spending = parent.state.side_spending.max(SideSpending::Something);
         // What a resumed run had streamed before is not this parent's to pay.
         self.state.run.close_streams();
         parent.state.run.elapsed

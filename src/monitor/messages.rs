@@ -74,7 +74,7 @@ impl Monitor {
             state.bad_ending = bad_ending.map(|word| excerpt(word).into());
         }
         if message.is_step() || message.is_chat() {
-            self.session.side_spending = SideSpending::Nothing;
+            state.side_spending = SideSpending::Nothing;
             self.session.wrap_up.iter_mut().for_each(|wrap_up| wrap_up.is_answered = true);
         }
         self.has_progressed = true;

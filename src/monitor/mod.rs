@@ -110,6 +110,8 @@ struct State {
     has_responded: bool,
     /// The provider's word for how the latest response ended, if it was not finished.
     bad_ending: Option<String>,
+    #[serde(default)]
+    side_spending: SideSpending,
     /// Claims of completion that were rejected.
     rejections: u64,
     /// The latest rejection, until the model has been told.
@@ -140,7 +142,6 @@ struct Session {
     accounts: Vec<Account>,
     /// Something has been spent that no budget had reserved.
     has_unreserved: bool,
-    side_spending: SideSpending,
     /// Set once the host wants to hear of charges and warnings.
     warn_at: Option<f64>,
     /// What its ancestors were last told of it.

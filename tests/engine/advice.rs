@@ -1,8 +1,10 @@
 //! What a monitor says before a model call.
 
+use haltwise::CallRequest;
 use serde_json::json;
 
 use crate::events::*;
+use crate::script::message;
 
 #[test]
 fn the_last_affordable_call_is_foreseen() {
@@ -71,23 +73,6 @@ fn output_is_capped_at_what_is_left() {
 }
 
 #[test]
-fn budgets_warn_of_steps_with_no_usage() {
-    let budget = || tokens("Total", 99);
-    let rows = [
-        ("tokens and cost", or([budget(), max("maxSteps", 9), cost(99)]), say("a", ""), vec!["tokenUsage", "cost"]),
-        ("not if it came", budget(), spend(1, 1), vec![]),
-        ("not of the task", budget(), say("user", ""), vec![]),
-        ("not in an unmet and", and([budget(), mention("x")]), say("a", ""), vec![]),
-        ("once the rest is met", and([budget(), mention("x")]), say("a", "x"), vec!["tokenUsage"]),
-        ("not once it has fired", tokens("Total", 0), say("a", ""), vec![]),
-    ];
-    for (name, policy, event, expected) in rows {
-        let warnings = played(&policy, &[event]).monitor.advise().warnings;
-        assert_eq!(warnings.iter().map(|cause| value(&cause.condition)).collect::<Vec<_>>(), expected, "{name}");
-    }
-}
-
-#[test]
 fn calls_beyond_a_limit_are_not_admitted() {
     let calls = |count| max("maxToolCalls", count);
     let rows = [
@@ -99,8 +84,11 @@ fn calls_beyond_a_limit_are_not_admitted() {
         ("in an unmet and", or([and([calls(2), mention("x")]), mention("y")]), [true, true, true, true]),
     ];
     for (name, policy, expected) in rows {
-        let run = played(&policy, &[call(&["t"]), answer(&["t"])]);
-        assert_eq!(run.monitor.admit(&["t", "u", "t", "u"]), expected, "{name}");
+        let mut run = played(&policy, &[call(&["t"]), answer(&["t"])]);
+        let id = run.monitor.begin_call(&CallRequest::default(), run.now).permit.unwrap().id;
+        let response = call(&["t", "u", "t", "u"]);
+        let refusals = run.monitor.end_call(id, &[message(&response[1][0])], run.now);
+        assert_eq!(refusals.iter().map(Option::is_none).collect::<Vec<_>>(), expected, "{name}");
     }
 }
 

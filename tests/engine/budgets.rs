@@ -69,7 +69,14 @@ fn token_limits() {
         ("output", tokens("Output", 16), thrice(), GOES_ON),
         ("the first of several", two, thrice(), "2: limit by tokenUsage"),
         ("with no message", tokens("Total", 5), vec![add_usage(usage(5, 0))], "1: limit by tokenUsage"),
-        ("no usage is invented", tokens("Total", 1), vec![say("a", "many words")], GOES_ON),
+        ("a reply with no usage", tokens("Total", 2), vec![say("a", "many words")], "1: limit by tokenUsage"),
+        ("not the task", tokens("Total", 1), vec![say("user", "many words")], GOES_ON),
+        (
+            "nor an agent that adds its own",
+            tokens("Total", 2),
+            vec![add_usage(usage(1, 0)), say("a", "many words")],
+            GOES_ON,
+        ),
         (
             "near 2^53",
             tokens("Total", largest),

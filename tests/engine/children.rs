@@ -5,43 +5,48 @@ use serde_json::{Value, json};
 use crate::events::*;
 
 /// A line of runs, each the child of the one before, tied together as a host ties them.
-struct Family(Vec<Run>);
+pub struct Family(pub Vec<Run>);
 
 impl Family {
-    fn new(policies: &[Value]) -> Self {
-        let mut runs: Vec<_> = policies.iter().map(Run::start).collect();
-        for (child, policy) in runs.iter_mut().zip(policies).skip(1) {
-            child.monitor = condition(policy).unwrap().start(0.0).unwrap();
-            child.monitor.become_child();
+    pub fn new(policies: &[Value]) -> Self {
+        Self::of(policies.iter().map(Run::start).collect())
+    }
+
+    /// Makes each run the child of the one before.
+    fn of(runs: Vec<Run>) -> Self {
+        let mut family = Self(runs);
+        for place in 1..family.0.len() {
+            family.within(place, |run| run.monitor.launch(place as u64, run.now));
         }
-        Self(runs)
+        family
     }
 
     /// Waits and pauses are the outermost run's. Other events are the innermost's, as is "childPause".
-    fn play(mut self, events: &[Value]) -> Self {
+    pub fn play(mut self, events: &[Value]) -> Self {
+        let innermost = self.0.len() - 1;
         for event in events {
-            self.pass_down();
             match text(&event[0]) {
                 "wait" | "pause" | "resume" => self.0[0].play(event),
-                "childPause" => self.0.last_mut().unwrap().play(&just("pause")),
-                _ => self.0.last_mut().unwrap().play(event),
+                "childPause" => self.within(innermost, |run| run.play(&just("pause"))),
+                _ => self.within(innermost, |run| run.play(event)),
             }
-            self.pass_down();
-            for place in (1..self.0.len()).rev() {
-                let [parent, child] = self.0.get_disjoint_mut([place - 1, place]).unwrap();
-                parent.monitor.absorb(&mut child.monitor, parent.now);
-            }
-            self.pass_down();
+            self.within(innermost, |run| run.play(&wait(0)));
         }
         self
     }
 
-    fn pass_down(&mut self) {
-        for place in 1..self.0.len() {
-            let [parent, child] = self.0.get_disjoint_mut([place - 1, place]).unwrap();
-            child.now = parent.monitor.elapsed();
-            child.monitor.follow(&parent.monitor);
+    /// Lends a run its ancestors for one call.
+    fn within<T>(&mut self, place: usize, work: impl FnOnce(&mut Run) -> T) -> T {
+        for child in 1..=place {
+            let parent = self.0[child - 1].take_monitor();
+            self.0[child].monitor.attach(Box::new(parent));
         }
+        self.0[place].now = self.0[0].now;
+        let result = work(&mut self.0[place]);
+        for child in (1..=place).rev() {
+            self.0[child - 1].monitor = *self.0[child].monitor.detach().unwrap();
+        }
+        result
     }
 }
 
@@ -121,21 +126,23 @@ fn spending_and_progress_pass_up_and_stops_pass_down() {
 }
 
 #[test]
-fn a_final_answer_that_its_parents_limit_cuts_ends_at_a_limit() {
-    for (event, outcome) in [(stream("a", 9), "limit"), (wait(1), "cancelled")] {
-        let family =
-            Family::new(&[or([tokens("Total", 9), idle(1)]), mention("y")]).play(&[just("beginWrapUp"), event]);
-        assert_eq!(family.0[1].verdict().unwrap(), format!("{outcome} by parent, interrupting"));
+fn a_final_answer_for_its_parents_limit_ends_at_a_limit() {
+    for (event, verdict) in [
+        (stream("a", 9), "limit by parent, interrupting"),
+        (wait(1), "cancelled by parent, interrupting"),
+        (with(say("a", "DONE"), json!({ "usage": usage(1, 0) })), "limit by parent"),
+    ] {
+        let family = Family::new(&[or([tokens("Total", 9), idle(1)]), marker("DONE")]);
+        assert_eq!(family.play(&[spend(4, 0), just("beginWrapUp"), event]).0[1].verdict().unwrap(), verdict);
     }
 }
 
 #[test]
 fn a_resumed_child_passes_up_only_what_it_spends_from_then_on() {
-    let mut family = Family::new(&[tokens("Total", 99), mention("x")]);
-    family.0[1] = played(&mention("x"), &[spend(5, 5), stream("b", 3), say("a", "")]);
-    family.0[1].monitor.become_child();
+    let child = played(&mention("x"), &[spend(5, 5), stream("b", 3), say("a", "")]);
+    let family = Family::of(vec![Run::start(&tokens("Total", 99)), child]);
     let parent = &family.play(&[spend(1, 1)]).0[0].monitor;
-    assert_eq!((parent.usage().total_tokens(), parent.advise().warnings.len()), (2, 0));
+    assert_eq!(parent.usage().total_tokens(), 2);
 }
 
 #[test]
@@ -153,17 +160,9 @@ fn a_parent_advises_on_what_its_children_spend() {
         ("not before any call", timeout(8), vec![wait(3)], json!({ "wrapUp": false })),
         ("both are near", cost(300), vec![spend(0, 60)], json!({ "wrapUp": true })),
         ("not the parent's steps", max("maxSteps", 1), vec![], json!({ "wrapUp": false, "warnings": [] })),
-        (
-            "missing usage",
-            cost(50),
-            vec![say("a", "")],
-            json!({ "warnings": [{ "condition": "tokenUsage" }, { "condition": "cost" }] }),
-        ),
     ];
     for (name, parent, events, expected) in rows {
-        let Family(runs) = Family::new(&[parent, tokens("Output", 99)]).play(&events);
-        let mut advice = runs[1].monitor.advise();
-        runs[0].monitor.advise_child(&mut advice);
+        let advice = Family::new(&[parent, tokens("Output", 99)]).play(&events).within(1, |run| run.monitor.advise());
         assert_has(&value(&advice), &expected, name);
     }
 }
@@ -191,4 +190,13 @@ fn a_child_that_is_resumed_alone_keeps_nothing_for_a_parent() {
         value(&runs[1].monitor.snapshot()).to_string().len()
     };
     assert_eq!(size(), size());
+}
+
+#[test]
+fn a_parents_stop_is_lifted_on_resuming() {
+    let family = Family::new(&[tokens("Total", 9), mention("x")]);
+    let Family(mut runs) = family.play(&[spend(4, 0), just("beginWrapUp"), spend(1, 0)]);
+    assert_eq!(runs[1].verdict().unwrap(), "limit by parent");
+    runs[1].play(&just("reload"));
+    assert_eq!(runs[1].verdict(), None);
 }

@@ -42,7 +42,7 @@ fn a_leaf_that_cannot_do_its_job_stops_the_run() {
         (
             "unless its part is met",
             and([or([mention("x"), max("cost", 1)]), mention("y")]),
-            vec![say("a", "x"), spend(1, 1)],
+            vec![say("user", "x"), spend(1, 1)],
             GOES_ON,
         ),
     ]);
@@ -104,7 +104,7 @@ fn the_verdict_on_a_begun_step_waits_for_its_results() {
         ("unless it decides nothing", x_or(and([timeout(1), mention("y")])), vec![paid(), wait(1)], GOES_ON),
     ]);
     let mut run = played(&mention("x"), &[say("a", "x")]);
-    assert!(run.monitor.begin_step(&[], run.now).is_some());
+    assert!(run.monitor.check_from(haltwise::Author::default(), &[], true, run.now).is_some());
 }
 
 #[test]

@@ -108,7 +108,8 @@ fn every_leaf_describes_itself() {
 
 #[test]
 fn status_shows_how_near_each_limit_is() {
-    let events = [wait(1), spend(4, 1), declare("a", json!({})), call(&["t"]), answer(&["t!"]), wait(2)];
+    let free_call = with(call(&["t"]), json!({ "usage": usage(0, 0) }));
+    let events = [wait(1), spend(4, 1), declare("a", json!({})), free_call, answer(&["t!"]), wait(2)];
     let both = json!({ "type": "completion", "agents": ["a", "b", "c"] });
     let rows = [
         (max("maxMessages", 9), 9, 1, "messages"),
@@ -154,6 +155,6 @@ fn status_is_the_policy_as_a_tree() {
 fn nothing_fires_after_the_stop() {
     let policy = or([mention("x"), tokens("Total", 1), max("cost", 1), functional("third")]);
     let mut run = played(&policy, &[just("cancel"), say("a", "x"), spend(1, 1), stream("a", 9)]);
-    run.monitor.hear(0, &haltwise::TestResult::Met(None), &[], run.now);
+    run.monitor.hear(0, &haltwise::TestResult::Met(None), None, run.now);
     assert!(run.monitor.status().children.unwrap().iter().all(|leaf| !leaf.fired));
 }

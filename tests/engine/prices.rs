@@ -1,7 +1,9 @@
 //! The price of a response in progress, which names no model.
 
+use haltwise::{CallRequest, Delta};
 use serde_json::{Value, json};
 
+use crate::children::Family;
 use crate::events::*;
 
 /// A token of output costs 1, 10 or 100.
@@ -35,26 +37,27 @@ fn a_stream_costs_what_its_source_last_did_or_else_the_least_that_it_could() {
 }
 
 #[test]
-fn a_call_that_is_foreseen_is_capped_at_its_own_price() {
+fn a_call_that_names_its_model_is_capped_and_counted_at_that_price() {
     let mut run = played(&policy(), &[uses("a", "cheap", 0)]);
-    let cap = |run: &Run| run.monitor.advise().max_output_tokens;
-    assert_eq!(cap(&run), Some(1000));
-    run.monitor.foresee("b", Some("dear"));
-    assert_eq!(cap(&run), Some(100));
-    run.play(&stream("b", 2));
+    assert_eq!(run.monitor.advise().max_output_tokens, Some(1000));
+    let request = CallRequest { source: "b", model: Some("dear"), ..CallRequest::default() };
+    let permit = run.monitor.begin_call(&request, run.now).permit.unwrap();
+    assert_eq!(permit.max_output_tokens, Some(100));
+    let piece = stream("b", 2);
+    run.monitor.call_delta(
+        permit.id,
+        &Delta { source: "b", text: text(&piece[1]["text"]), ..Delta::default() },
+        run.now,
+    );
     assert_eq!(spent(&run), 200.0);
-    run.play(&uses("b", "dear", 0));
-    assert_eq!(cap(&run), Some(1000));
 }
 
 #[test]
 fn a_parent_takes_each_new_token_of_a_child_at_its_price() {
-    let (mut parent, mut child) = (Run::start(&policy()), played(&policy(), &[uses("b", "dear", 0), stream("b", 5)]));
-    child.monitor.become_child();
+    let mut family = Family::new(&[policy(), mention("never")]).play(&[uses("b", "dear", 0)]);
     for (event, expected) in [(stream("b", 2), 200.0), (stream("b", 1), 300.0), (uses("b", "dear", 1), 100.0)] {
-        child.play(&event);
-        parent.monitor.absorb(&mut child.monitor, parent.now);
-        assert_eq!(spent(&parent), expected);
+        family = family.play(&[event]);
+        assert_eq!(spent(&family.0[0]), expected);
     }
 }
 
@@ -63,11 +66,10 @@ fn what_is_known_of_models_is_bounded() {
     let mut run = Run::start(&leaf("stopMessage"));
     for number in 0..100 {
         let source = number.to_string();
-        run.monitor.foresee(&source, Some(&source.repeat(if number % 2 == 0 { 1 } else { 201 })));
+        run.play(&uses(&source, &source.repeat(if number % 2 == 0 { 1 } else { 201 }), 1));
         run.play(&stream(&source, 1));
     }
-    let state = &value(&run.monitor.snapshot())["state"];
-    let models = state["run"]["streamedByModel"].as_object().unwrap();
-    assert_eq!((models.len(), items(&state["speakers"]).count()), (32, 32));
-    assert!(models.keys().all(|model| model.len() <= 2));
+    let ledger = &value(&run.monitor.snapshot())["state"]["run"];
+    assert_eq!((items(&ledger["streams"]).count(), items(&ledger["speakers"]).count()), (32, 32));
+    assert!(items(&ledger["speakers"]).all(|speaker| text(&speaker["model"]).len() <= 2));
 }

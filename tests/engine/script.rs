@@ -21,25 +21,25 @@ impl Run {
         let (now, argument) = (self.now, &event[1]);
         let batch = || argument.as_array().unwrap().iter().map(message).collect::<Vec<_>>();
         match event[0].as_str().unwrap() {
-            "check" => {
-                self.run_tests(&batch());
-                self.monitor.check(&batch(), now);
-            }
-            "beginStep" => drop(self.monitor.begin_step(&batch(), now)),
+            "check" => self.check(&batch()),
+            "beginStep" => drop(self.monitor.check_from(Author::default(), &batch(), true, now)),
             "delta" => drop(self.monitor.delta(&delta(argument), now)),
             "addUsage" => drop(self.monitor.add_usage(&read(argument), now)),
             "cancel" if event[2]["graceful"] == true => self.monitor.cancel_gracefully(argument.as_str()),
             "cancel" => self.monitor.cancel(argument.as_str(), now),
-            "end" => drop(self.monitor.end(read(argument), event[2].as_str(), now)),
+            "end" => self.monitor.end(Origin::End, read(argument), event[2].as_str(), now),
             "pause" => self.monitor.pause(now),
             "resume" => self.monitor.resume(now),
-            "planToWrapUp" => self.monitor.plan_to_wrap_up(),
-            "beginWrapUp" => self.monitor.begin_wrap_up(),
+            "planToWrapUp" => self.plan_to_wrap_up(),
+            "beginWrapUp" => assert!(self.monitor.offer_wrap_up(WrapUpScope::Any, now), "no limit is near"),
             "wait" => {
                 self.now += argument.as_f64().unwrap();
                 self.monitor.tick(self.now);
             }
-            "park" => self.monitor = Monitor::revive(&self.stored(), self.monitor.last_tick()).unwrap(),
+            "park" => {
+                let parked = self.take_monitor().park();
+                self.monitor = Monitor::revive(&parked).unwrap();
+            }
             "reload" => self.reload(argument, Resume::Continue),
             "rearm" => self.reload(argument, Resume::Rearm),
             other => panic!("no event is called {other}"),
@@ -52,6 +52,20 @@ impl Run {
         let causes: Vec<_> = stop["causes"].as_array().unwrap().iter().map(|cause| text(&cause["condition"])).collect();
         let interrupting = if self.monitor.is_interrupted() { ", interrupting" } else { "" };
         Some(format!("{} by {}{interrupting}", text(&stop["outcome"]), causes.join(" and ")))
+    }
+
+    /// Leaves another monitor in its place.
+    pub fn take_monitor(&mut self) -> Monitor {
+        std::mem::replace(&mut self.monitor, Condition::from(condition::StopMessage {}).start(0.0).unwrap())
+    }
+
+    /// Starts again with that setting, which only a host can give.
+    fn plan_to_wrap_up(&mut self) {
+        let settings = Settings { will_wrap_up: true, ..Settings::default() };
+        let snapshot = self.stored();
+        let saved = Some((&snapshot, Resume::Continue));
+        self.monitor = Monitor::prepare(condition(&self.policy).unwrap(), settings, saved).unwrap();
+        self.monitor.launch(0, self.now);
     }
 
     /// The snapshot, as it comes back from a database: through text, and with its keys sorted.
@@ -71,8 +85,8 @@ impl Run {
     }
 
     /// The host's part: "third" is met by its third batch, and "fragile" breaks on a stop message.
-    fn run_tests(&mut self, batch: &[Message<'_>]) {
-        let policy = self.policy.clone();
+    fn check(&mut self, batch: &[Message<'_>]) {
+        let (policy, mut results) = (self.policy.clone(), Vec::new());
         for (number, leaf) in hosted(&policy).into_iter().enumerate() {
             if !self.monitor.is_listening(number) {
                 continue;
@@ -85,8 +99,18 @@ impl Run {
             } else if leaf["name"] == "fragile" && batch.iter().any(|message| message.kind == MessageKind::Stop) {
                 verdict = TestResult::Broken("it broke".into());
             }
-            self.monitor.hear(number, &verdict, batch, self.now);
+            results.extend((verdict != TestResult::GoOn).then_some((number, verdict)));
         }
+        if results.is_empty() {
+            self.monitor.check(batch, self.now);
+            return;
+        }
+        self.monitor.begin_tests(self.now);
+        self.monitor.check(batch, self.now);
+        for (number, result) in results {
+            self.monitor.hear(number, &result, batch.last().map(|message| message.source), self.now);
+        }
+        self.monitor.end_tests(self.now);
     }
 }
 
@@ -136,6 +160,7 @@ pub fn message(json: &Value) -> Message<'_> {
             next_agent: signal["nextAgent"].as_str(),
         }),
         usage: read(&json["usage"]),
+        finish_reason: json["finishReason"].as_str(),
         partial: json["partial"] == true,
         ..Message::text(text(&json["source"]), text(&json["content"]))
     }

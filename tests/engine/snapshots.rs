@@ -70,9 +70,9 @@ fn a_run_carries_on() {
         ),
         (
             "a wrap-up is called off",
-            marker("y"),
+            or([marker("y"), max("maxMessages", 1)]),
             vec![just("beginWrapUp"), reload(), say("a", "y")],
-            "3: completed by marker",
+            "3: completed by marker and maxMessages",
         ),
     ]);
 }
@@ -84,7 +84,8 @@ fn a_stop_holds_unless_the_run_was_only_broken_off() {
     let x_or = |other| or([mention("x"), other]);
     assert_verdicts(&[
         ("completed", x_or(max("maxSteps", 2)), vec![say("a", "x"), reply(), reload()], "1: completed by textMention"),
-        ("stuck", idle(1), vec![wait(1), reload()], "1: stuck by idle, interrupting"),
+        ("stuck", max("toolErrors", 1), vec![step("t!"), reload()], "1: stuck by toolErrors"),
+        ("but not silence", idle(1), vec![wait(1), reload()], GOES_ON),
         (
             "on an estimate",
             tokens("Total", 5),
@@ -115,7 +116,6 @@ fn a_stop_holds_unless_the_run_was_only_broken_off() {
         ),
         ("a handoff", handoff_to("b"), vec![hand_off("b"), reload(), reply(), hand_off("b")], "4: handoff by handoff"),
         ("a broken test", functional("fragile"), vec![send("stop", ""), reload(), reply()], GOES_ON),
-        ("a parent's limit", mention("x"), vec![just("beginWrapUp"), reply(), reload()], GOES_ON),
     ]);
 }
 
@@ -128,7 +128,7 @@ fn limits_are_judged_afresh() {
         ("lowered", steps(9), vec![reply(), reload_as(steps(1))], "2: limit by maxSteps"),
         ("lowered time", timeout(9), vec![wait(2), reload_as(timeout(1))], "2: limit by timeout, interrupting"),
         ("lowered failures", errors(9), vec![answer(&["t!"]), reload_as(errors(1))], "2: stuck by toolErrors"),
-        ("raised too little", idle(5), vec![wait(5), reload_as(idle(4))], "1: stuck by idle, interrupting"),
+        ("raised too little", timeout(5), vec![wait(5), reload_as(timeout(4))], "1: limit by timeout, interrupting"),
         ("raised silence starts again", idle(5), vec![wait(5), reload_as(idle(6)), wait(5)], GOES_ON),
         (
             "in half of an and",
@@ -205,7 +205,6 @@ fn another_policy_is_refused() {
         ("/conditions/1/text", json!("y"), "policy.conditions[1].text"),
         ("/conditions/1", mention("x"), "policy.conditions[1].sources"),
         ("/conditions/1/sources", json!(["a", "b"]), "policy.conditions[1].sources"),
-        ("/conditions/2/prices/m/input", json!(1), "policy.conditions[2].prices"),
     ];
     for (place, replacement, path) in rows {
         let mut policy = saved.clone();
@@ -223,8 +222,6 @@ fn a_corrupt_or_newer_snapshot_is_refused() {
         ("/version", json!(0), "version"),
         ("/version", json!("1"), "version"),
         ("/leaves", json!([]), "leaves"),
-        ("/leaves/0/state/spent", json!(-1), "leaves[0].state.spent"),
-        ("/leaves/0/state/cheapestUsed", json!(-1), "leaves[0].state.cheapestUsed"),
         ("/leaves/1/state", json!([]), "leaves[1].state"),
         ("/state/run/steps", json!(-1), "state.run.steps"),
         ("/state/run/elapsed", json!(-1), "state.run.elapsed"),
@@ -239,7 +236,7 @@ fn a_corrupt_or_newer_snapshot_is_refused() {
         *snapshot.pointer_mut(place).unwrap() = replacement;
         assert_eq!(refusal(&policy, &snapshot), (ErrorCode::InvalidSnapshot, path.into()));
     }
-    assert_eq!(refusal(&policy, &json!({ "version": 2, "new": 1 })), (ErrorCode::SnapshotVersion, "version".into()));
+    assert_eq!(refusal(&policy, &json!({ "version": 3, "new": 1 })), (ErrorCode::SnapshotVersion, "version".into()));
 }
 
 #[test]
@@ -278,7 +275,6 @@ fn a_resumed_run_knows_that_results_are_owed() {
 #[test]
 fn the_time_that_a_monitor_spends_parked_counts() {
     let mut run = played(&timeout(9), &[wait(1), just("reload"), wait(2)]);
-    assert_eq!(run.monitor.last_tick(), run.now);
     run.now += 4.0;
     [just("park"), wait(1)].iter().for_each(|event| run.play(event));
     assert_eq!(run.monitor.elapsed(), 8.0);

@@ -43,7 +43,6 @@ fn the_final_answer_ends_the_run_at_its_limit() {
             vec![just("planToWrapUp"), step("t"), wrap_up(), say("a", "")],
             "4: limit by maxToolCalls",
         ),
-        ("for a parent's limit", marker("DONE"), vec![wrap_up(), say("a", "DONE")], "2: limit by parent"),
     ]);
 }
 
@@ -52,7 +51,7 @@ fn the_cause_is_the_fullest_of_several_limits() {
     for (output, expected) in [(4, json!({ "limit": 100, "observed": 64 })), (8, json!({ "limit": 10, "observed": 8 }))]
     {
         let policy = with(tokens("Total", 100), json!({ "maxOutputTokens": 10 }));
-        let run = played(&policy, &[spend(60, output), just("beginWrapUp"), say("a", "")]);
+        let run = played(&policy, &[spend(60, output), just("beginWrapUp"), spend(0, 0)]);
         assert_has(&value(&run.monitor.stop())["causes"][0], &expected, "");
     }
 }

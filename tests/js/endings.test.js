@@ -44,16 +44,15 @@ describe("a finishing tool", () => {
   });
 });
 
-test("a reply that was cut or is only reasoning is no text message, except to AutoGen", () => {
+test("a reply that was cut or is only reasoning stops the run where AutoGen would, but as a limit", () => {
   const reply = (content, more) => ({ source: "a", content, ...more });
   const thought = reply("Hm.", { type: "reasoning" });
   const rows = [[reply("It is", { partial: true })], [thought, reply("")], [reply("<think>Hm.</think>\n")]];
   for (const batch of rows) {
-    const monitor = new TextMessageTermination({ source: "a" }).start();
-    assert.equal(monitor.check(batch), null);
-    assert.equal(monitor.check([thought, reply("It is 42.")]).outcome, "completed");
-    assert.equal(autogen("TextMessageTermination", { source: "a" }).check(batch).outcome, "completed");
+    assert.equal(new TextMessageTermination({ source: "a" }).check(batch).outcome, "limit");
+    assert.equal(autogen("TextMessageTermination", { source: "a" }).check(batch).outcome, "limit");
   }
+  assert.equal(new TextMessageTermination({ source: "a" }).check([thought, reply("It is 42.")]).outcome, "completed");
 });
 
 describe("a declaration", () => {

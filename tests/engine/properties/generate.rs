@@ -115,8 +115,7 @@ impl Dice {
             "maxSteps" => (json!({ "max": self.number(0, 5) }), vec![]),
             "maxToolCalls" => (json!({ "max": self.number(1, 4) }), vec![("tools", json!([tool]))]),
             "cost" => {
-                let price = self
-                    .perhaps(json!({ "input": 500_000, "output": 1_000_000 }), vec![("cachedInput", json!(250_000))]);
+                let price = json!({ "input": 500_000, "output": 1_000_000, "cachedInput": 250_000 });
                 (json!({ "max": self.quarters(160), "prices": { "m": price } }), vec![])
             }
             "toolErrors" => (json!({ "max": self.number(1, 3) }), vec![]),
@@ -170,8 +169,12 @@ impl Dice {
         match self.number(0, 9) {
             0..=3 => message["usage"] = self.usage(),
             4 if kind != "tool-call" => message["role"] = self.pick(&["agent", "user", "system"]).into(),
-            5 => message["partial"] = true.into(),
+            5 if self.scope == Scope::All => message["partial"] = true.into(),
             _ => {}
+        }
+        // The model makes no estimates, so its replies are free unless they say otherwise.
+        if self.scope == Scope::NoDeltas && message["usage"].is_null() {
+            message["usage"] = json!({ "inputTokens": 0, "outputTokens": 0 });
         }
         message
     }

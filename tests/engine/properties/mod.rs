@@ -107,9 +107,9 @@ fn any_chunking_of_a_stream_gives_one_verdict() {
 #[test]
 fn saving_and_restoring_at_any_point_changes_nothing() {
     assert_same_run(|_, after, event| {
-        let is_lifted = after
-            .verdict()
-            .is_some_and(|stop| ["error", "cancelled", "handoff"].iter().any(|kind| stop.starts_with(kind)));
+        let is_lifted = after.verdict().is_some_and(|stop| {
+            ["error", "cancelled", "handoff", "stuck by idle"].iter().any(|kind| stop.starts_with(kind))
+        });
         if is_lifted { vec![event.clone()] } else { vec![event.clone(), json!(["reload"])] }
     });
 }

@@ -156,12 +156,10 @@ impl Past {
                 let wanted: Vec<_> = messages()
                     .filter(|message| leaf["source"].is_null() || leaf["source"] == message["source"])
                     .collect();
-                let is_answer = |(index, message): (usize, &&Value)| {
-                    let follows_reasoning = index > 0 && wanted[index - 1]["type"] == "reasoning";
-                    let is_only_reasoning = follows_reasoning && is_step(message) && message["content"] == "";
-                    message["type"] == "text" && message["partial"] != true && !is_only_reasoning
-                };
-                (wanted.iter().enumerate().any(is_answer), "completed")
+                let index = wanted.iter().position(|message| message["type"] == "text")?;
+                let follows_reasoning = index > 0 && wanted[index - 1]["type"] == "reasoning";
+                let is_only_reasoning = follows_reasoning && is_step(wanted[index]) && wanted[index]["content"] == "";
+                (true, if is_only_reasoning { "limit" } else { "completed" })
             }
             "stopMessage" => (of("stop").count() > 0, "completed"),
             "handoff" => (of("handoff").any(|message| message["target"] == leaf["target"]), "handoff"),
@@ -180,7 +178,7 @@ impl Past {
                 let is_named_person =
                     |message: &Value| leaf["sources"].is_array() && message["role"] != "system" && !is_task(message);
                 let replies = heard()
-                    .filter(|message| message["type"] == "text" && message["partial"] != true)
+                    .filter(|message| message["type"] == "text")
                     .filter(|message| is_step(message) || is_named_person(message));
                 let mut endings = replies.filter_map(|reply| text(&reply["content"]).lines().last());
                 let is_marker = |line: &str| {
@@ -300,7 +298,8 @@ fn said(message: &Value) -> Vec<String> {
 }
 
 fn cost(usage: &Value, prices: &Value) -> Option<f64> {
-    usage["cost"].as_f64().or_else(|| {
+    let is_free = usage["inputTokens"] == 0 && usage["outputTokens"] == 0;
+    usage["cost"].as_f64().or(is_free.then_some(0.0)).or_else(|| {
         let (price, cached) = (prices.get(text(&usage["model"]))?, number(&usage["cachedInputTokens"]));
         let input = (number(&usage["inputTokens"]) - cached) * number(&price["input"]);
         let cached = cached * number(price.get("cachedInput").unwrap_or(&price["input"]));

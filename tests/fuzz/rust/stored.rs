@@ -50,7 +50,7 @@ pub fn snapshot(input: &[u8]) {
 fn survives(policy: &Condition, mut run: Monitor, tape: &mut Tape<'_>) {
     tape.play(&mut run);
     let snapshot = through_text(&run.snapshot());
-    assert_eq!(Monitor::revive(&snapshot, 0.0).unwrap().snapshot(), snapshot);
+    assert_eq!(Monitor::revive(&run.park()).unwrap().snapshot(), snapshot);
     policy.clone().resume(&snapshot, tape.pick(&[Resume::Continue, Resume::Rearm]), 0.0).unwrap();
 }
 

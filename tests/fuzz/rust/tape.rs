@@ -1,6 +1,9 @@
 //! The fuzzer's bytes as choices: edits to a JSON value, and the events of a run.
 
-use haltwise::{Declared, Delta, DeltaKind, Json, Message, MessageKind, Monitor, Outcome, Payload, Usage, TestResult};
+use haltwise::{
+    Author, CallRequest, Declared, Delta, DeltaKind, Json, Message, MessageKind, Monitor, Origin, Outcome, Payload,
+    TestResult, Usage, WrapUpScope,
+};
 use haltwise::{ToolCall, ToolResult};
 
 const MAX_COUNT: u64 = (1 << 53) - 1;
@@ -73,21 +76,35 @@ impl<'a> Tape<'a> {
                 }
                 18..21 => now += self.pick(&[0.1, 3.0, 1e9, 1e300]),
                 21 => _ = run.add_usage(&self.usage(), now),
-                22 => _ = run.begin_step(&[self.message()], now),
+                22 => _ = run.check_from(Author::default(), &[self.message()], true, now),
                 23 => run.pause(now),
                 24 => run.resume(now),
-                25 => run.plan_to_wrap_up(),
-                26 => run.begin_wrap_up(),
+                25 => self.call(run, now),
+                26 => _ = run.offer_wrap_up(WrapUpScope::Any, now),
                 27 => run.cancel_gracefully(None),
                 28 => run.cancel(None, now),
-                29 => _ = run.end(Outcome::Failed, None, now),
-                _ => run.hear(0, &self.pick(&[TestResult::Met(None), TestResult::Broken("why".into())]), &[], now),
+                29 => run.end(Origin::End, Outcome::Failed, None, now),
+                _ => run.hear(0, &self.pick(&[TestResult::Met(None), TestResult::Broken("why".into())]), None, now),
             }
         }
         run.tick(now);
         assert!(run.next_deadline().is_none_or(|wait| wait > 0.0), "a timer would spin");
         assert!(run.stop().is_none_or(|stop| !stop.causes.is_empty()), "a stop has no cause");
-        _ = (run.advise(), run.status(), run.usage(), run.admit(&NAMES), run.answer_in(self.pick(&TEXTS)));
+        _ = (run.advise(), run.status(), run.usage(), run.remaining(), run.answer_in(self.pick(&TEXTS)));
+    }
+
+    /// A model call, which ends, fails or is left open.
+    fn call(&mut self, run: &mut Monitor, now: f64) {
+        let (source, prompt_tokens) = (self.pick(&NAMES), self.pick(&[0, 7, MAX_COUNT]));
+        let request = CallRequest { source, prompt_tokens, ..CallRequest::default() };
+        let Some(permit) = run.begin_call(&request, now).permit else { return };
+        run.call_delta(permit.id, &Delta { source, text: self.pick(&TEXTS), kind: DeltaKind::Text }, now);
+        match self.byte() % 5 {
+            0 => run.fail_call(permit.id, now),
+            1 => run.report(permit.id, self.usage(), None, now),
+            2 => _ = run.try_complete(now),
+            _ => _ = run.end_call(permit.id, &[self.message()], now),
+        }
     }
 
     pub fn message(&mut self) -> Message<'static> {
