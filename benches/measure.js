@@ -1,6 +1,8 @@
 /** What the benchmarks share. */
 
 import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { engineMemory } from "../dist/engine/load.js";
 
 /** English prose, as one flat string. */
 export const prose = JSON.parse(readFileSync(new URL("prose.json", import.meta.url), "utf8")).English.join(" ");
@@ -30,6 +32,16 @@ export function microseconds(preparers, calls = 10_000) {
   };
   const rounds = Array.from({ length: 201 }, () => preparers.map(time));
   return preparers.map((_, index) => median(rounds.map((round) => round[index])));
+}
+
+const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`;
+
+/** The engine's memory, which never shrinks and so shows its peak, and the JavaScript heap after a collection. */
+export async function memory() {
+  const engine = engineMemory().buffer.byteLength;
+  await sleep(10);
+  globalThis.gc();
+  return `${megabytes(engine)} + ${megabytes(process.memoryUsage().heapUsed)}`;
 }
 
 /** A number to three significant figures. */

@@ -1,9 +1,7 @@
 /** Whether memory stays flat over a long run and over many short ones. Needs `node --expose-gc`. */
 
-import { setTimeout as sleep } from "node:timers/promises";
 import * as haltwise from "haltwise";
-import { engineMemory } from "../dist/engine/load.js";
-import { figure, table } from "./measure.js";
+import { figure, memory, table } from "./measure.js";
 
 const policy = new haltwise.MaxStepTermination(1e15).or(
   new haltwise.MarkerTermination("DONE"),
@@ -15,16 +13,6 @@ const team = new haltwise.RoundRobinTeam({
   agents: [{ name: "ada", reply: () => "DONE" }],
   terminationCondition: policy,
 });
-
-const megabytes = (bytes) => `${(bytes / 1e6).toFixed(1)} MB`;
-
-/** The engine's memory, which never shrinks and so shows its peak, and the JavaScript heap after a collection. */
-async function memory() {
-  const engine = engineMemory().buffer.byteLength;
-  await sleep(10);
-  globalThis.gc();
-  return `${megabytes(engine)} + ${megabytes(process.memoryUsage().heapUsed)}`;
-}
 
 /** Calls `work` with ranges of indexes, and takes the memory after 1,000 and after `count`. */
 async function row(name, count, work) {

@@ -1,6 +1,10 @@
 //! [`Monitor`] for JavaScript. The [board](super::runs) says which run and when, and the [frame](super::frame) holds
 //! messages, deltas, usage and text.
 #![allow(missing_docs, reason = "each function is the method of `Monitor` by the same name")]
+#![allow(
+    clippy::unit_arg,
+    reason = "`nothing` takes whatever a method returns, so that each function is one expression"
+)]
 
 use wasm_bindgen::prelude::*;
 

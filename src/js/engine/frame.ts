@@ -1,7 +1,7 @@
 /** Encodes input straight into the engine's memory. `src/wasm/frame.rs` reads it, and describes the format. */
 
 import type { Spend, Usage } from "../core/shapes.js";
-import { type Batch, type PlainDelta, type PlainMessage, USAGE_NAMES, USAGE_NUMBERS } from "./batch.js";
+import type { Batch, PlainDelta, PlainMessage } from "./batch.js";
 import { engine, engineGeneration, engineMemory } from "./load.js";
 
 /** The buffer returns to this size after a larger input. */
@@ -71,8 +71,10 @@ class Frame {
 
   usage(usage: Usage): this {
     this.number(usage.inputTokens).number(usage.outputTokens);
-    for (const key of USAGE_NUMBERS) this.optionalNumber(usage[key]);
-    for (const key of USAGE_NAMES) this.text(usage[key]);
+    this.optionalNumber(usage.cachedInputTokens).optionalNumber(usage.cacheWriteTokens);
+    this.optionalNumber(usage.cacheWrite1hTokens).optionalNumber(usage.audioInputTokens);
+    this.optionalNumber(usage.audioOutputTokens).optionalNumber(usage.webSearches).optionalNumber(usage.cost);
+    this.text(usage.model).text(usage.provider).text(usage.serviceTier);
     return this.flag(usage.estimated === true);
   }
 
@@ -159,7 +161,8 @@ export function writeDelta({ source, kind, text }: PlainDelta): void {
 }
 
 export function writeUsage(usage: Usage): Frame {
-  return newFrame(USAGE_NAMES.reduce((length, key) => length + (usage[key]?.length ?? 0), 0)).usage(usage);
+  const { model = "", provider = "", serviceTier = "" } = usage;
+  return newFrame(model.length + provider.length + serviceTier.length).usage(usage);
 }
 
 /** The estimated tokens in some texts. */

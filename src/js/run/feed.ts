@@ -1,7 +1,7 @@
 /** Gets messages and deltas into the engine: reads them, prices them, and runs the user's own tests on them. */
 
 import { asList, type Delta, isStep, type Message } from "../core/message.js";
-import type { DeltaKind } from "../core/shapes.js";
+import type { DeltaKind, Usage } from "../core/shapes.js";
 import { type Batch, readBatch, readDelta } from "../engine/batch.js";
 import { checkBatch } from "../engine/frame.js";
 import type { Author, Operation } from "../engine/operations.js";
@@ -71,7 +71,7 @@ export class Feed {
       const [message, usage] = [messages[index] as Message, plain.usage && pricer.price(plain.usage)];
       if (usage?.cost === plain.usage?.cost) return message;
       plain.usage = usage;
-      return { ...message, usage };
+      return { ...message, usage: { ...(message.usage as Usage), cost: usage?.cost } };
     });
     return { messages: priced, operation: toOperation(read) };
   }

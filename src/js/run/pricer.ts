@@ -36,7 +36,8 @@ export class Pricer {
   #ask(usage: Usage): number | undefined {
     const pricing = this.#pricing;
     try {
-      const cost = pricing({ ...usage }) ?? undefined;
+      // A copy with no undefined fields.
+      const cost = pricing(JSON.parse(JSON.stringify(usage))) ?? undefined;
       if (cost === undefined || (Number.isFinite(cost) && cost >= 0)) return cost;
       throw mismatch(cost, "a finite number, 0 or more, or null", "pricing()");
     } catch (error) {
