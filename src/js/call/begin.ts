@@ -9,10 +9,11 @@ import { raceWithStop } from "../run/race.js";
 import type { Run } from "../run/run.js";
 import { cacheWanted, estimateInput } from "./estimate.js";
 import { ModelCall } from "./model-call.js";
+import { observers } from "./observer.js";
 
 /** What you know of a model call before making it. The more you give, the better the limits hold. */
 export type CallOptions = {
-  /** The name of the agent that makes the call. Default "assistant". */
+  /** The name of the agent that makes the call. Default "assistant", or in a team the agent whose turn it is. */
   source?: string;
   /** The model, by which the call is priced. Defaults to the one that this source used last. */
   model?: string;
@@ -91,9 +92,9 @@ function attempt(run: Run, request: CallRequest, payment: Payment | undefined): 
 }
 
 function toRequest(run: Run, options: HostCallOptions): CallRequest {
-  const { source = "assistant", model, prompt, inputTokens, maxOutputTokens, minOutputTokens, wrapUp } = options;
+  const { model, prompt, inputTokens, maxOutputTokens, minOutputTokens, wrapUp } = options;
   const request: CallRequest = {
-    source,
+    source: options.source ?? observers.get(run)?.source ?? "assistant",
     model,
     inputTokens,
     promptTokens: options.promptTokens ?? (inputTokens === undefined ? estimateInput(prompt) : 0),

@@ -8,6 +8,7 @@ import * as operations from "../engine/operations.js";
 import type { Submission } from "../run/feed.js";
 import type { OpenCall } from "../run/open-calls.js";
 import type { Run } from "../run/run.js";
+import { type CallObserver, observers } from "./observer.js";
 import { Step } from "./step.js";
 
 /**
@@ -27,6 +28,7 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
   readonly #run: Run;
   readonly #call: OpenCall;
   readonly #request: CallRequest;
+  readonly #observer: CallObserver | undefined;
   #reported: Partial<Usage> = {};
   #controller: AbortController | undefined;
   #unwatch: (() => void) | undefined;
@@ -41,6 +43,8 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     this.#run = run;
     this.#call = call;
     this.#request = request;
+    this.#observer = observers.get(run);
+    this.#observer?.began(this);
     call.onClose = () => {
       this.#unwatch?.();
       if (call.wasCut) this.#controller?.abort(run.abortReason());
@@ -70,7 +74,10 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
 
   /** Takes a piece of the response as it streams. A provider's empty chunk may be passed as it is. */
   delta(text: string | null | undefined, kind?: DeltaKind): void {
-    if (!this.#ending) this.#run.feed.delta({ source: this.#request.source, text, kind }, this.#call.id);
+    if (this.#ending) return;
+    const observer = this.charged ? undefined : this.#observer;
+    this.#run.feed.delta({ source: this.#request.source, text, kind }, this.#call.id);
+    if (text) observer?.streamed(this, text, kind ?? "text");
   }
 
   /** Takes figures that the provider has given so far. Later ones replace earlier ones. A cut call is charged by them. */
@@ -129,7 +136,9 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
 
   #close(response: readonly Message[], refusals: (Refusal | null)[]): Step {
     this.#run.calls.remove(this.#call);
-    return Step.of(this.#run, response, refusals);
+    const step = Step.of(this.#run, response, refusals, (results) => this.#observer?.counted(this, results));
+    if (refusals.length > 0) this.#observer?.opened(step);
+    return step;
   }
 
   #toSubmission(input: Message | readonly Message[], finishReason: string | undefined): Submission<(Refusal | null)[]> {
@@ -152,6 +161,7 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
       const named = (usage: Usage) => ({ ...usage, model: usage.model ?? model });
       messages = messages.map((message) => (message.usage ? { ...message, usage: named(message.usage) } : message));
     }
-    return run.feed.toSubmission(messages, given, batch, (response) => operations.endCall(id, response));
+    const submission = run.feed.toSubmission(messages, given, batch, (response) => operations.endCall(id, response));
+    return { ...submission, onTaken: () => this.#observer?.counted(this, submission.messages) };
   }
 }

@@ -6,6 +6,8 @@ import type { Submission } from "../run/feed.js";
 import type { Run } from "../run/run.js";
 import { REFUSALS } from "./wording.js";
 
+type OnResults = (results: readonly Message[]) => void;
+
 /**
  * A response's tool calls, from `call.end()` until their results. The idle clock is held meanwhile.
  *
@@ -23,10 +25,19 @@ export class Step {
   readonly refusals: readonly (Refusal | null)[];
   readonly #run: Run;
   readonly #byId = new Map<string, Refusal>();
+  readonly #onResults: OnResults | undefined;
   #isOpen: boolean;
+  /** The results that ended it. A team ends the step of an agent that emits them, which may then end it too. */
+  #results: readonly Message[] = [];
 
-  private constructor(run: Run, response: readonly Message[], refusals: readonly (Refusal | null)[]) {
+  private constructor(
+    run: Run,
+    response: readonly Message[],
+    refusals: readonly (Refusal | null)[],
+    onResults?: OnResults,
+  ) {
     this.#run = run;
+    this.#onResults = onResults;
     this.response = response;
     this.refusals = refusals;
     this.#isOpen = refusals.length > 0;
@@ -37,8 +48,13 @@ export class Step {
   }
 
   /** @internal */
-  static of(run: Run, response: readonly Message[], refusals: readonly (Refusal | null)[]): Step {
-    return new Step(run, response, refusals);
+  static of(
+    run: Run,
+    response: readonly Message[],
+    refusals: readonly (Refusal | null)[],
+    onResults?: OnResults,
+  ): Step {
+    return new Step(run, response, refusals, onResults);
   }
 
   /** Why this tool call must not run, worded for the model, or undefined if it may. Ask just before running it. */
@@ -63,10 +79,15 @@ export class Step {
   #toSubmission(results: Message | readonly Message[]): Submission<void> | undefined {
     const { feed } = this.#run;
     const batch = readBatch(results, "results");
-    if (!this.#isOpen) return batch.messages.length > 0 ? feed.toCheck(results) : undefined;
     const messages = asList(results);
+    if (!this.#isOpen) {
+      const others = messages.filter(({ results }) => !results || !this.#results.some((m) => m.results === results));
+      return others.length > 0 ? feed.toCheck(others) : undefined;
+    }
     const onTaken = () => {
       this.#isOpen = false;
+      this.#results = messages;
+      this.#onResults?.(messages);
     };
     return { ...feed.toSubmission(messages, messages, batch, operations.endStep), onTaken };
   }

@@ -26,8 +26,7 @@ export function raceWithStop<T>(
       resolve(STOPPED);
       onStop?.();
     };
-    run.tick();
-    if (run.stop) return giveUp();
+    if (run.isOver()) return giveUp();
     unwatch = run.watch(() => {
       if (!run.stop) return;
       if (run.isInterrupted || graceSeconds === 0) giveUp();

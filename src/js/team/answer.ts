@@ -13,7 +13,7 @@ export function findAnswer(messages: readonly Message[], run: Run): string | nul
   const last = (textOf: (message: Message) => string | null | undefined): string | undefined => {
     for (let index = messages.length - 1; index >= 0; index--) {
       const text = textOf(messages[index] as Message);
-      const answer = text ? run.handle.answerIn(text) : undefined;
+      const answer = text ? run.answerIn(text) : undefined;
       if (answer !== undefined) return answer;
     }
     return undefined;
@@ -28,7 +28,7 @@ export function findAnswer(messages: readonly Message[], run: Run): string | nul
 
 function firstWords(messages: readonly Message[], run: Run): string | null {
   for (const message of messages) {
-    const words = isReply(message) && run.handle.wordsIn(message.content ?? "");
+    const words = isReply(message) && run.wordsIn(message.content ?? "");
     if (words) return words;
   }
   return null;

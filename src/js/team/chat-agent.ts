@@ -1,3 +1,8 @@
+import { beginCall } from "../call/begin.js";
+import { estimateInput } from "../call/estimate.js";
+import type { ModelCall } from "../call/model-call.js";
+import { type Step, toolCallsIn } from "../call/step.js";
+import { REFUSALS } from "../call/wording.js";
 import {
   aFunction,
   aList,
@@ -13,11 +18,9 @@ import {
 import type { ChatModel, ChatRequest } from "../core/chat-model.js";
 import { HaltwiseError, throwIfAborted } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { type Delta, type Message, type ToolResult, withType } from "../core/message.js";
-import type { Advice } from "../core/shapes.js";
+import { type Delta, type Message, type ToolCall, type ToolResult, withType } from "../core/message.js";
 import { Monitor } from "../monitor/monitor.js";
-import { DECLARE_TOOL, hooksOf, instruction } from "./hooks.js";
-import { CUT_SHORT, OVER_LIMIT, STOPPED } from "./refusals.js";
+import { DECLARE_TOOL, instruction, turnOf, WRAPS_UP_ITSELF } from "./hooks.js";
 import { declareTool, handedTo, handoffTools, refuse, runCall } from "./tools.js";
 import type { Agent, Reply, Tool, TurnContext } from "./types.js";
 
@@ -32,6 +35,8 @@ const aStepLimit: Kind = ["a whole number, 1 or more", (value) => Number.isSafeI
 export class ChatAgent implements Agent {
   /** Unique in its team. */
   readonly name: string;
+  /** @internal */
+  readonly [WRAPS_UP_ITSELF] = true;
   readonly #llm: ChatModel;
   readonly #systemMessage: string | undefined;
   readonly #tools: readonly Tool[];
@@ -73,16 +78,19 @@ export class ChatAgent implements Agent {
 
   /** Takes a turn. A team calls this. */
   async reply(messages: readonly Message[], context: TurnContext): Promise<Reply> {
-    const hooks = hooksOf(context);
-    const warned = hooks?.warned ?? new Set();
-    let conversation = messages;
+    const turn = turnOf(context);
+    const team = turn?.team;
+    const run = Monitor.runOf(context.monitor, "context.monitor");
+    // The team keeps its own conversation and the size of it up to date, so that a step need not go through it all.
+    const transcript = turn?.agent === this ? team?.transcript : undefined;
+    let conversation = transcript ? [] : messages.filter((message) => message !== team?.wrapUpRequest);
     const ending: { target?: string; hasDeclared?: boolean } = {};
     const tools = [
       ...this.#tools,
       ...handoffTools(this.#handoffs, (target) => {
         ending.target ??= target;
       }),
-      ...(hooks?.wantsDeclaration ? [declareTool(hooks.members)] : []),
+      ...(team?.wantsDeclaration ? [declareTool(team.members)] : []),
     ];
     const toolContext: TurnContext = {
       ...context,
@@ -92,26 +100,37 @@ export class ChatAgent implements Agent {
       },
     };
 
-    for (let step = 0; step < this.#maxStepsPerTurn; step++) {
-      const wrapUp = hooks?.wrapUp();
-      const request = this.#nextRequest(conversation, wrapUp ? [] : tools, wrapUp, warned, context);
-      if (!request) return [];
-      const response = await this.#ask(request, context);
-      if (!response.some(hasCalls)) return response;
-      if (wrapUp) return response.map(withoutCalls);
+    const [agent, systemMessage] = [this.name, this.#systemMessage];
 
-      const admitted = hooks?.admit(response);
-      if (await context.emit(response)) return [];
-      const results = this.#message({
-        type: "tool-result",
-        results: await runCalls(response, admitted, tools, toolContext),
+    for (let count = 0; count < this.#maxStepsPerTurn; count++) {
+      const promptTokens =
+        estimateInput({ systemMessage, tools }) + (transcript?.tokensFor(agent) ?? estimateInput(conversation));
+      const options = { source: agent, model: this.#model, promptTokens, wrapUp: team?.wrapUpScope };
+      const call = context.signal.aborted ? null : await beginCall(run, options);
+      if (!call) return [];
+      const notes = call.notes.map(instruction).concat(call.wrapsUp && team ? team.beginWrapUp() : []);
+      const step = await this.#ask(call, {
+        agent,
+        ...(systemMessage === undefined ? {} : { systemMessage }),
+        messages: transcript?.view(notes) ?? conversation.concat(notes),
+        tools: call.wrapsUp ? [] : tools,
+        ...(call.maxOutputTokens === undefined ? {} : { maxOutputTokens: call.maxOutputTokens }),
+        report: (usage) => call.report(usage),
+        signal: context.signal,
       });
+      const response = [...step.response];
+      if (step.refusals.length === 0) return response;
+
+      if (await context.emit(response)) return [];
+      const results = this.#message({ type: "tool-result", results: await runCalls(step, tools, toolContext) });
+      // The team ends the step with the rest of a turn's last messages, so that they get one verdict.
+      if (!turn || (ending.target === undefined && !ending.hasDeclared)) await step.end(results);
       if (ending.target !== undefined) {
         return [results, this.#message({ type: "handoff", target: ending.target, content: handedTo(ending.target) })];
       }
       if (ending.hasDeclared) return results;
       if (await context.emit(results)) return [];
-      conversation = conversation.concat(response, results);
+      if (!transcript) conversation = conversation.concat(response, results);
     }
     return this.#message({
       type: "data",
@@ -124,55 +143,28 @@ export class ChatAgent implements Agent {
     return typeof model === "string" ? model : undefined;
   }
 
-  /** Nothing, if the run has stopped or can afford no output. */
-  #nextRequest(
-    conversation: readonly Message[],
-    tools: readonly Tool[],
-    wrapUp: Message | undefined,
-    warned: Set<string>,
-    context: TurnContext,
-  ): ChatRequest | undefined {
-    const { monitor, signal } = context;
-    const advice = Monitor.runOf(monitor, "context.monitor").beforeCall(this.name, this.#model);
-    if (!advice || signal.aborted) return undefined;
-
-    const notes = wrapUp ? (conversation.includes(wrapUp) ? [] : [wrapUp]) : this.#loopWarnings(advice, warned);
-    return {
-      agent: this.name,
-      ...(this.#systemMessage === undefined ? {} : { systemMessage: this.#systemMessage }),
-      messages: notes.length > 0 ? conversation.concat(notes) : conversation,
-      tools,
-      ...(advice.maxOutputTokens === undefined ? {} : { maxOutputTokens: advice.maxOutputTokens }),
-      signal,
-    };
-  }
-
-  #loopWarnings({ warnings }: Advice, warned: Set<string>): Message[] {
-    const warning = warnings.find(({ condition }) => condition === "loop");
-    if (!warning) warned.delete(this.name);
-    if (!warning || warned.has(this.name)) return [];
-    warned.add(this.name);
-    return [instruction(warning.reason)];
-  }
-
-  async #ask(request: ChatRequest, context: TurnContext): Promise<Message[]> {
-    const { systemMessage, tools } = request;
-    hooksOf(context)?.beginCall({ systemMessage, tools, model: this.#model, request });
+  async #ask(call: ModelCall, request: ChatRequest): Promise<Step> {
     const response: Message[] = [];
     let text = "";
-    for await (const item of this.#llm.stream(request)) {
-      expect(item, anObject, "llm.stream()", "invalid_message");
-      if (isDelta(item)) {
-        context.delta(item.text ?? "", item.kind);
-        if ((item.kind ?? "text") === "text") text += item.text ?? "";
-      } else {
-        response.push({ ...withType(item), source: this.name, role: item.role ?? "agent" });
+    try {
+      for await (const item of this.#llm.stream(request)) {
+        expect(item, anObject, "llm.stream()", "invalid_message");
+        if (isDelta(item)) {
+          call.delta(item.text, item.kind);
+          if ((item.kind ?? "text") === "text") text += item.text ?? "";
+        } else {
+          response.push({ ...withType(item), source: this.name, role: item.role ?? "agent" });
+        }
+        await yieldToEventLoop();
+        throwIfAborted(request.signal);
       }
-      await yieldToEventLoop();
-      throwIfAborted(request.signal);
+      if (response.every(({ type }) => type === "reasoning"))
+        response.push(this.#message({ type: "text", content: text }));
+      return await call.end(call.wrapsUp ? response.map(withoutCalls) : response);
+    } catch (error) {
+      void call.fail();
+      throw error;
     }
-    const hasAnswer = response.some(({ type }) => type !== "reasoning");
-    return hasAnswer ? response : [...response, this.#message({ type: "text", content: text })];
   }
 
   #message(fields: Omit<Message, "source">): Message {
@@ -180,31 +172,20 @@ export class ChatAgent implements Agent {
   }
 }
 
-function runCalls(
-  response: Message[],
-  admitted: boolean[] | undefined,
-  tools: readonly Tool[],
-  context: TurnContext,
-): Promise<ToolResult[]> {
-  const calls = response.filter(hasCalls).flatMap(({ calls, partial }) => calls.map((call) => ({ call, partial })));
-  const step = { characters: 0 };
-  const run = async ({ call, partial }: (typeof calls)[number], index: number) => {
-    if (partial) return refuse(call, CUT_SHORT);
-    if (admitted?.[index] === false) return refuse(call, OVER_LIMIT);
-    if (context.signal.aborted) return refuse(call, STOPPED);
-    const result = await runCall(call, tools, context, step);
-    hooksOf(context)?.keep(call, result);
+function runCalls(step: Step, tools: readonly Tool[], context: TurnContext): Promise<ToolResult[]> {
+  const size = { characters: 0 };
+  const run = async (call: ToolCall, index: number) => {
+    const refusal = step.refusals[index] ?? (context.signal.aborted && "stopped");
+    if (refusal) return refuse(call, REFUSALS[refusal]);
+    const result = await runCall(call, tools, context, size);
+    if (!context.signal.aborted) turnOf(context)?.earlyResults.set(call, result);
     return result;
   };
-  return Promise.all(calls.map(run));
+  return Promise.all(toolCallsIn(step.response).map(run));
 }
 
 function isDelta(item: Delta | Message): item is Delta {
   return "text" in item && !("content" in item);
-}
-
-function hasCalls(message: Message): message is Message & Required<Pick<Message, "calls">> {
-  return message.type === "tool-call" && Boolean(message.calls?.length);
 }
 
 /** For a model that calls tools although it was offered none. */

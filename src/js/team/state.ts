@@ -1,6 +1,6 @@
 /** A team's run as JSON. */
 
-import { aCount, aList, anObject, aString, expect, isObject, type Kind } from "../core/arguments.js";
+import { aCount, aList, anObject, expect, isObject } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
 import type { Message } from "../core/message.js";
 import type { CompletionSignal, Json } from "../core/shapes.js";
@@ -13,37 +13,32 @@ import type { RunState } from "./types.js";
 
 const VERSION = 1;
 const CORRUPT = "invalid_snapshot";
-const aListOfNames: Kind = ["a list of names", (value) => Array.isArray(value) && value.every(aString[1])];
 
 export type SavedRun = {
   messages: Message[];
   /** The place of the first message that may be the answer to the latest task. */
   answerFrom: number;
   completions: CompletionSignal[];
-  /** The agents that have been told of a loop. */
-  warned: string[];
   monitor: Json;
   turns: Json;
 };
 
 export function saveRun({ messages, ...rest }: SavedRun): RunState {
   // Tool results and a message's data may hold anything, cycles and BigInts included.
-  return { version: VERSION, messages: messages.map((message) => JSON.parse(stringify(message))), ...rest };
+  return { version: VERSION, warned: [], messages: messages.map((message) => JSON.parse(stringify(message))), ...rest };
 }
 
 /** Checks all but the monitor and the turns, which the engine checks as it opens them. */
 export function openRun(state: unknown): SavedRun {
   if (!isObject(state) || state.version !== VERSION) throw wrongVersion(isObject(state) ? state.version : undefined);
-  const { messages, answerFrom, completions, warned, monitor, turns } = state;
+  const { messages, answerFrom, completions, monitor, turns } = state;
   expect(messages, aList, "resume.messages", CORRUPT);
   expect(answerFrom, aCount, "resume.answerFrom", CORRUPT);
-  expect(warned, aListOfNames, "resume.warned", CORRUPT);
   expect(monitor, anObject, "resume.monitor", CORRUPT);
   const saved = {
     messages,
     answerFrom,
     completions: copyJson(completions, "resume.completions", CORRUPT),
-    warned,
     monitor,
     turns: copyJson(turns, "resume.turns", CORRUPT),
   } as SavedRun;

@@ -1,24 +1,28 @@
 /** One run of a team, from its task to its result. The engine says who speaks and when to stop. */
 
+import { wordingOf } from "../call/wording.js";
 import { hasLeaf, type Tree } from "../conditions/policy.js";
-import { CompletionNotDeclaredError, messageOf } from "../core/errors.js";
+import { CompletionNotDeclaredError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
 import { asList, isChat, type Message, typeIn } from "../core/message.js";
-import type { CompletionSignal, Stop } from "../core/shapes.js";
+import type { CompletionSignal, Stop, WrapUpScope } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch, writeBatch } from "../engine/frame.js";
 import { engine } from "../engine/load.js";
+import * as operations from "../engine/operations.js";
 import type { TurnsHandle } from "../generated/engine.js";
 import { Monitor } from "../monitor/monitor.js";
-import { Run } from "../run/run.js";
+import { raceWithStop } from "../run/race.js";
+import type { Run } from "../run/run.js";
 import { findAnswer } from "./answer.js";
 import type { Events } from "./events.js";
-import { DECLARE_TOOL, instruction, type TurnHooks } from "./hooks.js";
+import { DECLARE_TOOL, instruction } from "./hooks.js";
 import { checkEach, openRun, saveRun } from "./state.js";
 import { type CompletionTracker, sign } from "./tracker.js";
 import { startsAnew, Transcript } from "./transcript.js";
 import { Turn } from "./turn.js";
-import type { Agent, RunOptions, RunResult, RunState } from "./types.js";
+import type { TurnCalls } from "./turn-calls.js";
+import type { Agent, RunEvent, RunOptions, RunResult, RunState } from "./types.js";
 
 const REMINDER = `You have not declared completion. Finish your work, then call ${DECLARE_TOOL} to say that it is done, or that it cannot be.`;
 
@@ -38,118 +42,155 @@ export function startTurns({ agents, reminders }: Plan): TurnsHandle {
   return new (engine().TurnsHandle)(members, reminders);
 }
 
+/** Where a run takes place. */
+type Within = {
+  events?: Events;
+  /** The turn of another team that this run is. */
+  outer?: Turn | undefined;
+  /** This team is itself the member whose turn that is, so it goes on from the same conversation. */
+  isMember?: boolean;
+};
+
+/** What a turn knows of the messages that it records. */
+type Origin = {
+  calls?: TurnCalls;
+  /** Those that the monitor has counted already. */
+  counted?: ReadonlySet<Message>;
+  /** What must be checked with them if they end the run. */
+  closing?: (() => Message[]) | undefined;
+};
+
 export class TeamRun {
   readonly run: Run;
   readonly monitor: Monitor;
-  readonly transcript = new Transcript();
-  readonly events: Events | undefined;
+  readonly transcript: Transcript;
+  /** The team requires completion, or its policy waits for it. */
   readonly wantsDeclaration: boolean;
-  readonly warned: Set<string>;
   readonly members: readonly string[];
+  /** The request for a final answer, once it has been made. */
+  wrapUpRequest: Message | undefined;
 
   readonly #plan: Plan;
-  /** The turn of another team that this run is. */
-  readonly #outer: TurnHooks | undefined;
+  readonly #events: Events | undefined;
+  readonly #outer: TeamRun | undefined;
   readonly #turns: TurnsHandle;
   readonly #task: Message[];
   readonly #tracker: CompletionTracker | undefined;
   readonly #completions: CompletionSignal[];
-  readonly #answerFrom: number;
-  #wrapUpRequest: Message | undefined;
+  /** The place in the transcript of the first message that may be the answer. */
+  readonly #answerStart: number;
   #wrappedUp = false;
 
   /** Throws on bad options, and has then started nothing. */
-  constructor(plan: Plan, options: RunOptions, within: { events?: Events; outer?: TurnHooks | undefined } = {}) {
-    const { task = [], history = [], resume, signal, parent, tracker } = options;
+  constructor(plan: Plan, options: RunOptions, { events, outer, isMember }: Within = {}) {
+    const { task = [], history = [], resume, parent, tracker, ...settings } = options;
     const saved = resume === undefined ? undefined : openRun(resume);
     const parentRun = parent === undefined ? undefined : Monitor.runOf(parent, "parent");
     const tasks = readTask(task);
     checkEach(history, "history");
 
+    this.transcript = new Transcript(isMember ? outer?.team.transcript : undefined);
     const earlier = saved?.messages ?? history;
     const opening = this.transcript.withAllAnswered([...earlier, ...tasks]);
     const taskStart = tasks[0] ? opening.indexOf(tasks[0], earlier.length) : opening.length;
+    const end = this.transcript.length + opening.length;
     this.transcript.add(opening.slice(0, taskStart));
     this.#task = opening.slice(taskStart);
-    this.#answerFrom = saved && tasks.length === 0 ? Math.min(saved.answerFrom, opening.length) : opening.length;
-    this.warned = new Set(saved?.warned);
+    this.#answerStart = saved && tasks.length === 0 ? Math.min(saved.answerFrom, end) : end;
     this.#completions = saved?.completions ?? [];
+    this.wantsDeclaration = plan.reminders !== undefined || hasLeaf(plan.policy.json, "completion");
+    this.members = plan.agents.map(({ name }) => name);
+    this.#plan = plan;
+    this.#events = events;
+    this.#outer = outer?.team;
+    this.#tracker = tracker;
 
     this.#turns = startTurns(plan);
     try {
       if (saved) this.#turns.restore(saved.turns, "resume.turns");
-      const snapshot = { snapshot: saved?.monitor, snapshotPath: "resume.monitor", rearm: tasks.length > 0 };
-      this.run = new Run(plan.policy, {
-        ...snapshot,
-        signal,
+      this.monitor = Monitor.start(plan.policy, {
+        ...settings,
+        snapshot: saved?.monitor,
+        snapshotPath: "resume.monitor",
+        rearm: tasks.length > 0,
         parent: parentRun,
-        holdOuter: within.outer?.hold,
+        pauseOuter: outer?.pause,
+        isTeam: true,
+        willWrapUp: plan.wrapUp !== undefined,
+        findAnswer: () => this.answer(),
       });
     } catch (error) {
       this.#turns.free();
       throw error;
     }
-    if (plan.wrapUp !== undefined) this.run.handle.planToWrapUp();
-    this.monitor = Monitor.of(this.run);
-    this.events = within.events;
-    this.wantsDeclaration = plan.reminders !== undefined || hasLeaf(plan.policy.json, "completion");
-    this.members = plan.agents.map(({ name }) => name);
-    this.#plan = plan;
-    this.#outer = within.outer;
-    this.#tracker = tracker;
+    this.run = Monitor.runOf(this.monitor, "monitor");
   }
 
-  /** Never rejects. */
-  async play(): Promise<RunResult> {
-    // For the whole run, so that its timer is not set anew for each turn.
-    const unwatch = this.run.watch(() => {});
+  /** Resolves once the run has stopped and its budgets are settled. It never rejects. */
+  async play(): Promise<() => RunState> {
+    const { run } = this;
+    // Reading it keeps the deadline's timer armed for the whole run, so that it is not set anew for each turn.
+    const { settled } = run;
     try {
-      this.events?.push({ type: "start", monitor: this.monitor });
+      this.send({ type: "start", monitor: this.monitor });
       await this.readerCaughtUp();
       await this.#takeTask();
-      for (let isFirst = true; !this.poll(); isFirst = false) await this.#move(isFirst);
+      for (let isFirst = true; !(await this.#settle()); isFirst = false) await this.#move(isFirst);
     } catch (error) {
-      this.fail(error);
+      run.fail(error);
     }
-    unwatch();
-    const result = this.#result();
+    run.end();
+    await settled;
+    const save = this.#save();
     this.#turns.free();
-    return result;
+    return save;
   }
 
-  /** Between steps: notices a graceful stop, of this run or of the teams that it is in. */
-  poll(): Stop | null {
-    this.#outer?.poll();
-    return this.run.poll();
+  async playToResult(): Promise<RunResult> {
+    return this.#result(await this.play());
   }
 
-  /**
-   * Adds valid messages to the transcript and checks them. The verdict waits for open calls, until the next step.
-   * If they end the run, `closing` gives what must be judged with them.
-   */
-  async record(batch: readonly Message[], closing?: () => Message[]): Promise<void> {
-    if (batch.length === 0) return;
-    const hasMovedOn = this.transcript.hasOpenCalls && batch.some(startsAnew);
-    const messages = this.#publish(batch);
-    const isMidStep = this.transcript.hasOpenCalls && !hasMovedOn;
-    const check = closing && !this.#wrapUpRequest ? () => this.#publish(closing()) : "check";
-    await this.run.checkAsync(messages, isMidStep ? "beginStep" : check);
+  answer(): string | null {
+    return findAnswer(this.transcript.slice(this.#answerStart), this.run);
+  }
+
+  send(event: RunEvent): void {
+    this.#events?.push(event);
+  }
+
+  /** Adds valid messages to the transcript and checks them. The verdict waits for open calls, until the next step. */
+  async record(batch: readonly Message[], { calls, counted, closing }: Origin = {}): Promise<void> {
+    const { run, transcript } = this;
+    const hasMovedOn = transcript.hasOpenCalls && batch.some(startsAnew);
+    let messages = this.publish(batch).filter((_, index) => !counted?.has(batch[index] as Message));
+    const awaitsResults = transcript.hasOpenCalls && !hasMovedOn;
+    const author = { source: calls?.source };
+    if (closing && !awaitsResults && !this.wrapUpRequest) {
+      const checked = run.checkAsync(messages, { awaitsResults: true, author });
+      // The verdict comes at once if it can, for an agent that does not wait.
+      if (run.feed.hosted) await checked;
+      messages = run.read("status").fired ? this.publish(closing()) : [];
+    }
+    const step = awaitsResults ? undefined : calls?.takeStep();
+    if (step) await step.end(messages);
+    else if (messages.length > 0) await run.checkAsync(messages, { awaitsResults, author });
+    else if (!awaitsResults) run.poll();
     await this.readerCaughtUp();
     // The reader may have asked for a stop.
-    if (!isMidStep && !this.transcript.hasOpenCalls) this.poll();
+    if (!transcript.hasOpenCalls && (this.#events || this.#outer)) this.#poll();
   }
 
-  /** Adds what is left of a turn after the stop. Only its usage still counts. */
-  keepLate(batch: readonly Message[]): void {
-    for (const message of this.#publish(batch)) {
-      if (message.type === "tool-result") this.run.handle.passOver(1);
-      else this.run.check(message);
+  /** Adds what is left of a turn after the stop. It is counted and, unless it `isCharged`, so is its usage. */
+  keepLate(batch: readonly Message[], isCharged = false): void {
+    for (const message of this.publish(batch)) {
+      if (message.type === "tool-result") this.run.act(operations.passOver(1));
+      else this.run.check(isCharged ? { ...message, usage: { inputTokens: 0, outputTokens: 0 } } : message);
     }
   }
 
   /** Adds messages that no condition is to read. */
   keepUnread(batch: readonly Message[]): void {
-    this.run.handle.passOver(this.#publish(batch).length);
+    if (batch.length > 0) this.run.act(operations.passOver(this.publish(batch).length));
   }
 
   declare(signal: CompletionSignal): void {
@@ -159,32 +200,46 @@ export class TeamRun {
     try {
       this.#tracker?.record(signal);
     } catch (error) {
-      this.fail(error, "onCompletion");
+      this.run.fail(error, "onCompletion");
     }
   }
 
-  /**
-   * The request for a final answer, from the moment that the next call is the last affordable one. A team with no
-   * wording of its own passes on the request of the team that it is in.
-   */
-  wrapUp(): Message | undefined {
-    if (!this.#wrapUpRequest && this.run.advise().wrapUp) {
-      const [wording, inherited] = [this.#plan.wrapUp, this.#outer?.wrapUp()];
-      this.#wrapUpRequest = wording === undefined ? inherited : instruction(wording);
-      if (this.#wrapUpRequest) this.run.handle.beginWrapUp();
-    }
-    return this.#wrapUpRequest;
+  /** The limits for which it asks for a final answer. A team with no wording of its own follows the one that it is in. */
+  get wrapUpScope(): WrapUpScope {
+    if (this.#plan.wrapUp !== undefined || this.#outer?.wrapUpRequest) return "any";
+    return this.#outer && this.#outer.wrapUpScope !== "never" ? "shared" : "never";
   }
 
-  async readerCaughtUp(): Promise<void> {
-    if (this.events && !this.run.stop) await this.run.unlessStopped(this.events.caughtUp());
+  /** The request for a final answer, if the next call is the last affordable one. */
+  offerWrapUp(): Message | undefined {
+    const scope = this.wrapUpScope;
+    return scope !== "never" && this.run.act(operations.offerWrapUp(scope)) ? this.beginWrapUp() : undefined;
   }
 
-  /** Ends the run with what was thrown, unless it has ended. */
-  fail(error: unknown, culprit?: string): void {
-    if (this.run.tick()) return;
-    this.run.thrown = { error };
-    this.run.end("error", culprit ? `${culprit} failed: ${messageOf(error)}` : messageOf(error));
+  /** The engine has made the next call a wrap-up. Returns the request for the final answer. */
+  beginWrapUp(): Message {
+    const inherited = this.#outer?.offerWrapUp();
+    const wording = this.#plan.wrapUp;
+    this.wrapUpRequest ??= (wording === undefined && inherited) || instruction(wording ?? (wordingOf(true) as string));
+    return this.wrapUpRequest;
+  }
+
+  readerCaughtUp(): Promise<unknown> | undefined {
+    const events = this.#events;
+    return events && raceWithStop(this.run, () => events.caughtUp());
+  }
+
+  /** Between steps: notices a graceful stop, of this run or of the teams that it is in. */
+  #poll(): Stop | null {
+    if (this.#outer && !this.#outer.transcript.hasOpenCalls) this.#outer.#poll();
+    return this.run.poll();
+  }
+
+  /** Between turns: the stop, once any claim of completion has been verified. */
+  async #settle(): Promise<Stop | null> {
+    this.#poll();
+    await this.run.verifier?.settle();
+    return this.run.stop;
   }
 
   async #takeTask(): Promise<void> {
@@ -203,7 +258,7 @@ export class TeamRun {
       this.run.end("failed", error.message);
       return;
     }
-    if (move === "speak" || isFirst) this.events?.push({ type: "turn", source: agent.name, state: this.#save() });
+    if (move === "speak" || isFirst) this.send({ type: "turn", source: agent.name, state: this.#save() });
     if (move === "remind") {
       this.keepUnread([instruction(REMINDER)]);
       this.#turns.remind();
@@ -213,7 +268,7 @@ export class TeamRun {
   }
 
   /** Tells everyone but the monitor: the transcript, the order of turns, the reader and the tracker. */
-  #publish(batch: readonly Message[]): Message[] {
+  publish(batch: readonly Message[]): Message[] {
     const signals = batch.flatMap(signalIn);
     const messages = this.transcript.add(batch);
     const steering = messages.filter(({ type }) => type === "handoff" || type === "completion");
@@ -222,21 +277,20 @@ export class TeamRun {
       this.#turns.hear();
     }
     this.#wrappedUp ||=
-      this.#wrapUpRequest !== undefined && messages.some((message) => isChat(message) && message.role !== "system");
-    for (const message of messages) this.events?.push({ type: "message", message });
+      this.wrapUpRequest !== undefined && messages.some((message) => isChat(message) && message.role !== "system");
+    for (const message of messages) this.send({ type: "message", message });
     for (const signal of signals) this.declare(signal);
     return messages;
   }
 
   /** Notes where the run is. The costly part of saving waits until someone asks, as does any fault in a test's state. */
   #save(): () => RunState {
-    const { messages } = this.transcript;
+    const messages = this.transcript.own;
     const completions = this.#completions;
     const [messageCount, completionCount] = [messages.length, completions.length];
     try {
       const rest = {
-        answerFrom: this.#answerFrom,
-        warned: [...this.warned],
+        answerFrom: this.#answerStart,
         monitor: this.run.snapshot(),
         turns: this.#turns.snapshot(),
       };
@@ -253,17 +307,15 @@ export class TeamRun {
     }
   }
 
-  #result(): RunResult {
+  #result(save: () => RunState): RunResult {
     const stop = this.run.end();
-    const messages = [...this.transcript.messages];
-    const save = this.#save();
     let state: RunState | undefined;
     return {
-      messages,
+      messages: this.transcript.slice(0),
       stopReason: stop.reason,
       stop,
       status: this.monitor.status(),
-      answer: findAnswer(messages.slice(this.#answerFrom), this.run),
+      answer: this.answer(),
       wrappedUp: this.#wrappedUp,
       usage: this.monitor.usage,
       completions: [...this.#completions],

@@ -1,3 +1,4 @@
+import { aWrapUp, wordingOf } from "../call/wording.js";
 import type { TerminationCondition } from "../conditions/condition.js";
 import { policyOf } from "../conditions/policy.js";
 import {
@@ -17,11 +18,11 @@ import {
 } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
 import type { Message } from "../core/message.js";
+import { SETTINGS } from "../run/settings.js";
 import { streamOf } from "./events.js";
-import { hooksOf } from "./hooks.js";
+import { turnOf } from "./hooks.js";
 import { type Plan, startTurns, TeamRun } from "./team-run.js";
 import type { Agent, Reply, RunEvent, RunOptions, RunResult, TurnContext } from "./types.js";
-import { aWrapUp, wordingOf } from "./wrap-up.js";
 
 const aRole: Kind = ['"agent" or "user"', (value) => value === "agent" || value === "user"];
 const aTask: Kind = [
@@ -82,7 +83,7 @@ export class RoundRobinTeam implements Agent {
 
   /** Resolves however the run ends, even if an agent or a tool never does. It rejects only on bad arguments. */
   async run(options: RunOptions): Promise<RunResult> {
-    return new TeamRun(this.#plan, expectRunOptions(options)).play();
+    return new TeamRun(this.#plan, expectRunOptions(options)).playToResult();
   }
 
   /**
@@ -99,25 +100,24 @@ export class RoundRobinTeam implements Agent {
    * What ends it with an error is thrown on to the outer team.
    */
   async reply(messages: readonly Message[], context: TurnContext): Promise<Reply> {
-    const hooks = hooksOf(context);
+    const outer = turnOf(context);
     const { monitor: parent, signal } = context;
+    // An agent that wraps this team may have changed the conversation, and may not want its answer shown.
+    const isMember = outer?.agent === this;
     // Its agents are asked for a final answer only once their own next call is the last.
-    const wrapUp = hooks?.wrapUp();
-    const history = messages.filter((message) => message !== wrapUp);
-    const played = new TeamRun(this.#plan, { history, parent, signal }, { outer: hooks }).play();
+    const history = isMember ? [] : messages.filter((message) => message !== outer?.team.wrapUpRequest);
+    const inner = new TeamRun(this.#plan, { history, parent, signal }, { outer, isMember });
+    const played = inner.play().then(() => inner.answer());
     const say = (content: string): Message => ({ type: "text", source: this.name, role: "agent", content });
-    hooks?.leaveBehind(
-      this,
-      played.then(({ answer }) => (answer === null ? [] : [{ ...say(answer), partial: true }])),
-    );
-    const result = await played;
-    if (result.stop.outcome === "error") throw "error" in result ? result.error : new Error(result.stopReason);
-    const wasCut = hooks && result.stop.outcome === "cancelled";
-    if (parent.stop && (result.answer === null || wasCut)) return [];
-    const declaration = { success: result.stop.outcome === "completed" };
-    if (hooks) hooks.completeQuietly(declaration);
+    if (isMember) outer.remains = played.then((answer) => (answer === null ? [] : [{ ...say(answer), partial: true }]));
+    const answer = await played;
+    const { outcome, reason } = inner.run.end();
+    if (outcome === "error") throw inner.run.thrown ? inner.run.thrown.error : new Error(reason);
+    if (parent.stop && (answer === null || (outer && outcome === "cancelled"))) return [];
+    const declaration = { success: outcome === "completed" };
+    if (outer) outer.declare(declaration, outer.team.wantsDeclaration);
     else context.complete(declaration);
-    return say(result.answer ?? "");
+    return say(answer ?? "");
   }
 }
 
@@ -130,6 +130,7 @@ function expectAgent(agent: Agent, path: string): void {
 
 function expectRunOptions(options: RunOptions): RunOptions {
   expectOptions(options, {
+    ...SETTINGS,
     task: optional(aTask),
     history: optional(aList),
     resume: anything,

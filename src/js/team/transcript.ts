@@ -1,52 +1,88 @@
 /** The messages of a team's run. */
 
-import { estimateInput as promptTokens } from "../call/estimate.js";
+import { estimateInput } from "../call/estimate.js";
+import { UNFINISHED } from "../call/wording.js";
 import { isChat, isStep, type Message, type ToolCall, type ToolResult, typeIn, withType } from "../core/message.js";
-import { UNFINISHED } from "./refusals.js";
 import { refuse } from "./tools.js";
 
+/** Up to this many messages, each agent is given a list of its own. Beyond it, copying would make a run quadratic. */
+const MAX_COPIED = 2000;
+
 export class Transcript {
-  readonly messages: Message[] = [];
+  /** Its messages, apart from those that it shares with the outer team's. */
+  readonly own: Message[] = [];
+  /** How many of the outer team's messages it starts with. */
+  readonly offset: number;
+  readonly #outer: Transcript | undefined;
+  /** The one list that all agents are given of a long conversation. */
+  readonly #list: Message[];
   /** Unique to this run, so that a resumed one repeats no id. */
   readonly #idPrefix = Math.random().toString(36).slice(2, 10);
   #open = new OpenCalls();
   /** Estimated tokens of the first `#estimated` messages: those that all agents are sent, and each one's tool use. */
   #shared = 0;
-  readonly #own = new Map<string, number>();
+  readonly #private = new Map<string, number>();
   #estimated = 0;
+
+  constructor(outer?: Transcript, offset = outer?.length ?? 0) {
+    this.#outer = outer;
+    this.offset = offset;
+    this.#list = outer ? outer.#list : [];
+  }
+
+  get length(): number {
+    return this.offset + this.own.length;
+  }
 
   get hasOpenCalls(): boolean {
     return this.#open.size > 0;
   }
 
-  /** The estimated tokens of sending it to an agent's model, worked out when they are read. */
-  shownTo(agent: string): { readonly tokens: number } {
-    const estimate = () => {
-      for (const message of this.messages.slice(this.#estimated)) {
-        const { type, source } = message;
-        if (isChat(message)) this.#shared += promptTokens({ messages: [message] });
-        else if (type === "tool-call" || type === "tool-result") {
-          this.#own.set(source, (this.#own.get(source) ?? 0) + promptTokens({ messages: [message] }));
-        }
-      }
-      this.#estimated = this.messages.length;
-      return this.#shared + (this.#own.get(agent) ?? 0);
-    };
-    return {
-      get tokens() {
-        return estimate();
-      },
-    };
+  slice(start: number): Message[] {
+    if (start >= this.offset) return this.own.slice(start - this.offset);
+    return (this.#outer as Transcript)
+      .slice(start)
+      .slice(0, this.offset - start)
+      .concat(this.own);
   }
 
-  /** Adds copies of valid messages, each with an id, and answers with them. */
+  /** The conversation for an agent to read, and then `notes`. */
+  view(notes: readonly Message[]): readonly Message[] {
+    const list = this.#list;
+    // An agent may have changed the list, if only by adding to it.
+    let valid = list[0] === this.#at(0) ? Math.min(list.length, this.length) : 0;
+    while (valid > 0 && list[valid - 1] !== this.#at(valid - 1)) valid--;
+    list.length = valid;
+    while (list.length < this.length) list.push(this.#at(list.length) as Message);
+    list.push(...notes);
+    return list.length > MAX_COPIED ? list : [...list];
+  }
+
+  /** The estimated tokens of sending it to an agent's model. */
+  tokensFor(agent: string): number {
+    for (const message of this.own.slice(this.#estimated)) {
+      const { type, source } = message;
+      if (isChat(message)) this.#shared += estimateInput(message);
+      else if (type === "tool-call" || type === "tool-result") {
+        this.#private.set(source, (this.#private.get(source) ?? 0) + estimateInput(message));
+      }
+    }
+    this.#estimated = this.own.length;
+    return (this.#outer?.tokensFor(agent) ?? 0) + this.#shared + (this.#private.get(agent) ?? 0);
+  }
+
+  /** Adds copies of valid messages, each with an id, and returns them. */
   add(messages: readonly Message[]): Message[] {
     return messages.map((original) => {
-      const message = { ...withType(original), id: original.id ?? `${this.#idPrefix}-${this.messages.length}` };
-      this.messages.push(message);
+      const message = { ...withType(original), id: original.id ?? `${this.#idPrefix}-${this.length}` };
+      this.own.push(message);
       this.#open.follow(message);
       return message;
     });
+  }
+
+  #at(index: number): Message | undefined {
+    return index < this.offset ? (this.#outer as Transcript).#at(index) : this.own[index - this.offset];
   }
 
   /**

@@ -1,38 +1,37 @@
 /** One reply by one agent: the context that it is given, and what becomes of its work however it ends. */
 
+import { observers } from "../call/observer.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { asList, isChat, type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
+import { asList, isChat, isStep, type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
 import type { CompletionSignal, DeltaKind, Stop } from "../core/shapes.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch } from "../engine/frame.js";
-import { HOOKS, type ModelCall, type TurnHooks } from "./hooks.js";
-import { ABANDONED, untilAbandoned } from "./patience.js";
-import { ResponseInProgress } from "./response.js";
+import { GRACE_SECONDS, raceWithStop, STOPPED } from "../run/race.js";
+import { TURN, WRAPS_UP_ITSELF } from "./hooks.js";
 import type { TeamRun } from "./team-run.js";
 import { sign } from "./tracker.js";
 import { startsAnew } from "./transcript.js";
+import { TurnCalls } from "./turn-calls.js";
 import type { Agent, Reply, TurnContext } from "./types.js";
 
 export class Turn {
-  readonly #team: TeamRun;
-  readonly #agent: Agent;
+  readonly team: TeamRun;
+  readonly agent: Agent;
+  readonly calls: TurnCalls;
+  /** The conversation as the agent was given it. */
+  given: readonly Message[] | undefined;
+  /** Results that are in while other tools of their step still run. */
+  readonly earlyResults = new Map<ToolCall, ToolResult>();
+  /** What the member has to show if it is a team, and is cut. Its run always resolves, so this is waited for. */
+  remains: Promise<Message[]> | undefined;
+
   readonly #number: number;
   readonly #author: Required<Pick<Message, "source" | "role">>;
   readonly #controller = new AbortController();
-  /** Results that are in while other tools of their step still run. */
-  readonly #earlyResults = new Map<ToolCall, ToolResult>();
-  readonly #holds = new Set<() => void>();
-  #response = new ResponseInProgress();
-  /** The run's count of spending with no message, when that response began. */
-  #sideSpends: number;
-  /** Its count of output with no message, at that response's first delta. */
-  #sideOutputs = 0;
-  /** What an inner team has to show if it is cut. */
-  #remains: Promise<Message[]> | undefined;
+  readonly #pauses = new Set<() => void>();
+  /** The length of the transcript when the turn began. */
+  readonly #start: number;
   #declared: { signal: CompletionSignal; isShown: boolean; isOut?: boolean } | undefined;
-  /** The agent's latest message. */
-  #last: Message | undefined;
-  #hasSpoken = false;
   /** The checks of what the agent has emitted, which it need not have waited for. */
   #checking: Promise<unknown> | undefined;
   /** The run stopped on something that the agent emitted, so whatever it says after that is late. */
@@ -41,201 +40,203 @@ export class Turn {
   #isOver = false;
 
   constructor(team: TeamRun, agent: Agent, number: number) {
-    this.#team = team;
-    this.#agent = agent;
+    this.team = team;
+    this.agent = agent;
+    this.calls = new TurnCalls(team, agent.name);
     this.#number = number;
     this.#author = { source: agent.name, role: roleIn({ source: agent.name, role: agent.role }) };
-    this.#sideSpends = team.run.sideSpends;
+    this.#start = team.transcript.length;
   }
 
-  /** Answers whether the agent finished its reply. If not, the run has stopped, and the turn is still the agent's. */
+  /** Returns whether the agent finished its reply. If not, the run has stopped, and the turn is still the agent's. */
   async play(): Promise<boolean> {
     try {
       const reply = await this.#awaitReply();
-      if (reply !== ABANDONED) return await this.#finish(reply);
-      this.#salvage(true, await this.#remains);
-      return this.#wasStopped && this.#endsOnChat;
+      if (reply !== STOPPED) return await this.#finish(reply);
     } catch (error) {
-      this.#team.fail(error, this.#agent.name);
+      this.team.run.fail(error, this.agent.name);
       this.#abort();
-      this.#salvage(false);
+      this.#keepPartialWork();
       return false;
     }
+    const isFinished = this.#wasStopped && this.#endsOnChat;
+    this.#keepPartialWork(await this.remains);
+    return isFinished;
   }
 
-  async #awaitReply(): Promise<Reply | typeof ABANDONED> {
-    const team = this.#team;
-    if (this.#isPerson) this.#hold();
+  /** Pauses the run, and returns a function that resumes it. The end of the turn does so too. */
+  readonly pause = (): (() => void) => {
+    const { run } = this.team;
+    const resume = () => void (this.#pauses.delete(resume) && run.resume());
+    if (!this.#isOver) {
+      this.#pauses.add(resume);
+      run.pause();
+    }
+    return resume;
+  };
+
+  /** Unless `isShown`, the declaration is among the run's completions but is no message. */
+  declare(declaration: unknown, isShown = true): void {
+    if (!this.#isOver) this.#declared = { signal: sign(declaration, this.agent.name, this.#number), isShown };
+  }
+
+  async #awaitReply(): Promise<Reply | typeof STOPPED> {
+    const { team, agent } = this;
+    if (this.#isPerson) this.pause();
+    const reply = () => {
+      const wrapUp = this.#isPerson || WRAPS_UP_ITSELF in agent ? undefined : team.offerWrapUp();
+      this.given = team.transcript.view(wrapUp ? [wrapUp] : []);
+      observers.set(team.run, this.calls);
+      return agent.reply(this.given, this.#context());
+    };
     try {
       await team.readerCaughtUp();
-      const reply = () => {
-        const wrapUp = this.#isPerson ? undefined : team.wrapUp();
-        return this.#agent.reply(team.transcript.messages.concat(wrapUp ?? []), this.#context());
-      };
-      return await untilAbandoned(team.run, reply, () => this.#abort());
+      return await raceWithStop(team.run, reply, { graceSeconds: GRACE_SECONDS, onStop: () => this.#abort() });
     } finally {
       this.#isOver = true;
-      for (const release of this.#holds) release();
+      observers.delete(team.run);
+      for (const resume of this.#pauses) resume();
       if (this.#checking) await this.#checking;
     }
   }
 
-  #hold(): () => void {
-    const { run } = this.#team;
-    const release = () => void (this.#holds.delete(release) && run.resume());
-    if (!this.#isOver) {
-      this.#holds.add(release);
-      run.pause();
-    }
-    return release;
-  }
-
   get #isPerson(): boolean {
-    return this.#agent.role === "user";
+    return this.agent.role === "user";
   }
 
   get #isListening(): boolean {
     return !this.#isOver && !this.#wasStopped;
   }
 
+  get #said(): Message[] {
+    return this.team.transcript.slice(this.#start);
+  }
+
   get #endsOnChat(): boolean {
-    return this.#last !== undefined && isChat(this.#last);
+    return this.#said.slice(-1).some(isChat);
   }
 
   #abort(): void {
+    const { run } = this.team;
     this.#isOver = true;
-    this.#controller.abort(new DOMException(this.#team.run.stop?.reason, "AbortError"));
+    this.calls.close();
+    if (run.hasOpenCalls) run.end();
+    this.#controller.abort(run.abortReason());
   }
 
   #context(): TurnContext {
-    const team = this.#team;
-    const declare = (declaration: unknown, isShown: boolean) => {
-      if (!this.#isOver) this.#declared = { signal: sign(declaration, this.#agent.name, this.#number), isShown };
-    };
-    const hooks: TurnHooks = {
-      wantsDeclaration: team.wantsDeclaration,
-      members: team.members,
-      warned: team.warned,
-      poll: () => void (team.transcript.hasOpenCalls || team.poll()),
-      hold: () => this.#hold(),
-      leaveBehind: (inner, remains) => {
-        if (inner === this.#agent) this.#remains = remains;
-      },
-      wrapUp: () => team.wrapUp(),
-      beginCall: (call) => {
-        if (this.#isListening) this.#beginResponse(call);
-      },
-      admit: (response) => team.run.admit(response),
-      keep: (call, result) => void (this.#isListening && this.#earlyResults.set(call, result)),
-      completeQuietly: (declaration) => declare(declaration, team.wantsDeclaration),
-    };
     const context: TurnContext = {
       signal: this.#controller.signal,
       turn: this.#number,
-      monitor: team.monitor,
+      monitor: this.team.monitor,
       delta: (text, kind) => this.#delta(text, kind ?? "text"),
       emit: (messages) => this.#emit(messages),
-      complete: (declaration = {}) => declare(declaration, true),
+      complete: (declaration = {}) => this.declare(declaration),
     };
-    return Object.assign(context, { [HOOKS]: hooks });
-  }
-
-  #beginResponse(call?: ModelCall): void {
-    this.#response = new ResponseInProgress();
-    this.#response.call = call;
-    this.#sideSpends = this.#team.run.sideSpends;
+    return Object.assign(context, { [TURN]: this });
   }
 
   #delta(text: string, kind: DeltaKind): void {
     if (!this.#isListening) return;
-    const delta = { source: this.#agent.name, text, kind };
-    this.#team.run.delta(delta);
-    if (!text) return;
-    if (!this.#response.hasBegun) this.#sideOutputs = this.#team.run.sideOutputs;
-    this.#response.add(text, kind);
-    this.#team.events?.push({ type: "delta", ...delta });
+    if (this.calls.draft.call?.charged) this.calls.draft = { streamed: {} };
+    const { call } = this.calls.draft;
+    if (call) call.delta(text, kind);
+    else this.team.run.delta({ source: this.agent.name, text, kind });
+    if (text && !call) this.calls.streamed(call, text, kind);
   }
 
   async #emit(input: Message | Message[]): Promise<Stop | null> {
-    const { run } = this.#team;
-    const messages = this.#isListening ? this.#accept(input, "emit") : [];
+    const { run } = this.team;
+    const messages = this.#isListening ? this.#read(input, "emit") : [];
     if (messages.length > 0) {
       const noteStop = () => (this.#wasStopped ||= run.stop !== null);
-      const checked = this.#team.record(messages, this.#declared && (() => this.#completion())).then(noteStop);
+      const checked = this.#record(messages).then(noteStop);
       // Most checks give their verdict at once, and it must hold for an agent that emits again without waiting.
       noteStop();
       this.#checking = Promise.allSettled([this.#checking, checked]).then(() => {});
       if (await checked) return run.stop;
     }
     await yieldToEventLoop();
-    return run.tick();
+    return run.isOver() ? run.stop : null;
   }
 
-  /** An agent's messages, validated, with the role and the usage that they lack. */
-  #accept(input: Message | Message[], name: string): Message[] {
+  /** An agent's messages, validated, with the role that they lack. */
+  #read(input: Message | Message[], name: string): Message[] {
     checkBatch(readBatch(input, name));
-    let messages = asList(input).map(
-      (message): Message => (this.#isPerson && !message.role ? { ...message, role: "user" } : message),
-    );
-    if (messages.some(startsAnew)) {
-      const { run, transcript } = this.#team;
-      // An agent that adds usage or starts a child, and names no model call, has done its own accounts.
-      const isAccountedFor = !this.#response.call && run.sideSpends > this.#sideSpends;
-      if (!isAccountedFor) messages = this.#response.metered(messages, transcript.shownTo(this.#agent.name));
-      const hasUsage = messages.some(({ usage }) => usage) || run.sideOutputs > this.#sideOutputs;
-      const isOwnUsage = messages.some(({ usage, source }) => usage && source === this.#agent.name);
-      if (this.#response.hasBegun && hasUsage && !isOwnUsage) run.withdrawStream(this.#agent.name);
-      this.#beginResponse();
-    }
-    this.#last = messages.at(-1) ?? this.#last;
-    this.#hasSpoken ||= messages.some(isChat);
-    return messages;
+    return asList(input).map((message) => (this.#isPerson && !message.role ? { ...message, role: "user" } : message));
   }
 
-  /** Takes what the agent returned, and answers whether that finishes its reply. */
+  /** Records what is new in the agent's messages, and what closes the turn if it has returned. */
+  #record(batch: readonly Message[], isLast = false): Promise<void> {
+    const { team, calls } = this;
+    const { messages: said, counted } = calls.sortOut(batch);
+    let messages = counted.size > 0 ? said : this.#withEstimates(said);
+    if (!calls.draft.call && messages.some(startsAnew)) calls.draft = { streamed: {} };
+    if (isLast) {
+      // Every turn leaves a chat message, so that the others see something of it and a limit on messages bounds the run.
+      const content = this.#declared?.signal.outputSummary ?? "";
+      const trace: Message[] = [...this.#said, ...said].some(isChat)
+        ? []
+        : [{ type: "data", ...this.#author, content }];
+      messages = team.transcript.withAllAnswered(messages).concat(trace, this.#completion());
+    }
+    return team.record(messages, { calls, counted, closing: isLast || !this.#declared ? undefined : this.#completion });
+  }
+
+  #withEstimates(messages: readonly Message[]): readonly Message[] {
+    if (!messages.some((message) => isStep(message) && !message.usage)) return messages;
+    const { run, transcript } = this.team;
+    const source = this.agent.name;
+    return run.feed.withEstimates(messages, { source, inputTokens: transcript.tokensFor(source) });
+  }
+
+  /** Takes what the agent returned, and returns whether that finishes its reply. */
   async #finish(reply: Reply | undefined): Promise<boolean> {
-    const team = this.#team;
-    const declared = this.#declared?.signal;
-    const say = (type: "text" | "data", content: string): Message => ({ type, ...this.#author, content });
-    const rest = reply === "" ? [] : typeof reply === "string" ? say("text", reply) : (reply ?? []);
+    const say = (content: string): Message[] => [{ type: "text", ...this.#author, content }];
+    const rest = reply === "" ? [] : typeof reply === "string" ? say(reply) : (reply ?? []);
     const isEmpty = Array.isArray(rest) && rest.length === 0;
 
-    if (this.#wasStopped || (isEmpty && team.run.stop)) {
-      this.#salvage(false, await this.#remains);
-      team.keepLate(this.#completion());
-      return declared !== undefined || this.#endsOnChat;
+    if (this.#wasStopped || (isEmpty && this.team.run.stop)) {
+      const isFinished = this.#declared !== undefined || this.#endsOnChat;
+      this.#keepPartialWork(await this.remains);
+      this.team.keepLate(this.#completion());
+      return isFinished;
     }
 
-    const said = this.#accept(isEmpty && !this.#last ? say("text", "") : rest, "reply");
-    // Every turn leaves a chat message, so that the others see something of it and a limit on messages bounds the run.
-    const trace = this.#hasSpoken ? [] : say("data", declared?.outputSummary ?? "");
-    await team.record(team.transcript.withAllAnswered(said).concat(trace, this.#completion()));
+    const { unshown } = this.calls;
+    const blank = unshown.length > 0 ? [...unshown] : this.#said.length > 0 ? [] : say("");
+    const messages = this.#read(isEmpty ? blank : rest, "reply");
+    const ending = this.calls.endOpenCalls(messages);
+    if (ending) await ending;
+    await this.#record(messages, true);
     return true;
   }
 
   /** The message of the turn's declaration, if it has one that is still to be shown. */
-  #completion(): Message[] {
+  readonly #completion = (): Message[] => {
     if (!this.#declared || this.#declared.isOut) return [];
     this.#declared.isOut = true;
     const { signal, isShown } = this.#declared;
     if (isShown) return [{ type: "completion", ...this.#author, completion: signal }];
-    this.#team.declare(signal);
+    this.team.declare(signal);
     return [];
-  }
+  };
 
-  /** Keeps what an unfinished turn had produced, counts what it cost, and answers its open calls. */
-  #salvage(wasAbandoned: boolean, remains: Message[] = []): void {
-    const { run, transcript } = this.#team;
-    const response = this.#response;
-    const partial = response.cut(this.#author);
-    // A request that failed before any output is taken to be free. One that was abandoned may well be billed.
-    if (this.#author.role === "agent" && (response.hasBegun || (wasAbandoned && response.call))) {
-      const usage = response.usageSoFar(transcript.shownTo(this.#agent.name));
-      const last = partial.at(-1);
-      if (last) last.usage = usage;
-      else run.addUsage({ ...usage, outputTokens: 0 });
-    }
-    this.#team.keepUnread(remains);
-    this.#team.keepLate(transcript.withAllAnswered(partial, this.#earlyResults));
+  /** Keeps what an unfinished turn had produced, counts what it cost, and gives its open calls their results. */
+  #keepPartialWork(remains: Message[] = []): void {
+    const { team, calls } = this;
+    const { call, streamed } = calls.draft;
+    calls.close();
+    team.run.end();
+    const kinds = (["reasoning", "text"] as const).filter((type) => streamed[type]);
+    const partial = kinds.map((type): Message => ({ type, ...this.#author, content: streamed[type], partial: true }));
+    const last = partial.at(-1);
+    const hasBegun = Object.keys(streamed).length > 0;
+    const usage = call ? call.charged : hasBegun && this.#withEstimates([{ ...this.#author, content: "" }])[0]?.usage;
+    if (usage && last) last.usage = usage;
+    else if (usage && !call) team.run.addUsage({ ...usage, outputTokens: 0 });
+    team.publish(calls.unshown);
+    team.keepUnread(remains);
+    team.keepLate(team.transcript.withAllAnswered(partial, this.earlyResults), call !== undefined);
   }
 }

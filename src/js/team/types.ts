@@ -1,7 +1,7 @@
 import type { ToolDefinition } from "../core/chat-model.js";
 import type { Delta, Message } from "../core/message.js";
 import type { CompletionSignal, Declaration, Status, Stop, Usage } from "../core/shapes.js";
-import type { Monitor } from "../monitor/monitor.js";
+import type { Monitor, RunSettings } from "../monitor/monitor.js";
 import type { CompletionTracker } from "./tracker.js";
 
 /** A function that a model may call. */
@@ -30,7 +30,7 @@ export type TurnContext = {
   signal: AbortSignal;
   /** Turns taken in this run so far, by anyone. */
   turn: number;
-  /** For `advise`, `pause`, `addUsage` and `child`. The team does the checking. */
+  /** For `beginCall`, `advise`, `pause`, `addUsage` and `child`. The team does the checking. */
   monitor: Monitor;
   /** Reports a piece of the response in progress. If the run is cut, these pieces are kept as a partial message. */
   delta(text: string, kind?: Delta["kind"]): void;
@@ -44,7 +44,7 @@ export type TurnContext = {
 };
 
 /** What to run. */
-export type RunOptions = {
+export type RunOptions = RunSettings & {
   /** What the agents are asked. It is checked like any other message. */
   task?: string | Message | Message[];
   /** Earlier messages, which agents see and no condition does. The budget is fresh. */
