@@ -59,14 +59,14 @@ impl Monitor {
         self.advance(now);
         let (demand, output) = self.demand_so_far(id)?;
         let (room, tightest) = self.room_in_accounts(&demand, is_fresh);
-        let wanted = demand.with_output(room.min(output + USUAL_OUTPUT));
         let mut request = None;
-        if room < output {
-            self.stop_for_account(tightest, true);
-        } else if reserved.covers(wanted) {
-            self.change_call(id, &mut |call| (call.hold, call.is_extending) = (wanted, false));
+        if reserved.covers(demand.with_output(output)) {
+            let hold = demand.with_output(output.max(reserved.output));
+            self.change_call(id, &mut |call| (call.hold, call.is_extending) = (hold, false));
+        } else if room < output {
+            self.cut_for_account(tightest);
         } else {
-            request = Some(wanted);
+            request = Some(demand.with_output(room.min(output + USUAL_OUTPUT)));
         }
         self.publish();
         request
@@ -77,8 +77,14 @@ impl Monitor {
         let Some((demand, output)) = self.demand_so_far(id) else { return };
         let (room, tightest) = self.room_in_accounts(&demand, false);
         if room < output {
-            self.stop_for_account(tightest, true);
+            self.cut_for_account(tightest);
         }
+    }
+
+    /// A run that has stopped already cannot be interrupted, but its calls can still be cut.
+    fn cut_for_account(&mut self, index: usize) {
+        self.stop_for_account(index, true);
+        self.cut_calls();
     }
 
     /// Stops the run if spending that nothing had reserved has used up a budget.

@@ -129,7 +129,12 @@ impl Monitor {
             let usual = if matches!(owner, Owner::Account(_)) { LEAST_FROM_BUDGET } else { 1 };
             request.min_output_tokens.unwrap_or(usual) as f64
         };
-        let standings: Vec<_> = limits.iter().map(|limit| (limit.standing, least(limit.owner))).collect();
+        // What was last heard of a store is no reason to wait or to stop. Any reservation brings the true figures.
+        let is_stale = |owner| matches!(owner, Owner::Account(_)) && !request.has_fresh_accounts;
+        let standing = |&Limit { standing, owner }| {
+            (Standing { held: if is_stale(owner) { 0.0 } else { standing.held }, ..standing }, least(owner))
+        };
+        let standings: Vec<_> = limits.iter().map(standing).collect();
 
         let (place, may_wait) = match decide(&demand, &standings) {
             Decision::Go { hold, .. }
@@ -151,8 +156,7 @@ impl Monitor {
             Decision::Refuse(place) => (place, false),
         };
         match limits.get(place).map(|limit| limit.owner) {
-            // What was last heard of a store is no reason to wait or to stop. Any request brings the true figures.
-            Some(owner @ Owner::Account(_)) if !request.has_fresh_accounts => {
+            Some(owner) if is_stale(owner) && request.reserved.is_none() => {
                 let output = least(owner).min(demand.cap.unwrap_or(f64::MAX));
                 return Admission { reserve: Some(demand.with_output(output)), ..Admission::default() };
             }
@@ -260,7 +264,10 @@ impl Monitor {
     /// Stops the run whose limit has too little left, and this one with it.
     pub(super) fn refuse(&mut self, Limit { standing, owner }: Limit) {
         match (owner, &mut self.parent) {
-            (Owner::Account(index), _) => self.stop_for_account(index, false),
+            (Owner::Account(index), _) => {
+                self.session.has_refused = true;
+                self.stop_for_account(index, false);
+            }
             (Owner::Leaf { levels: levels @ 1.., index }, Some(parent)) => {
                 parent.refuse(Limit { standing, owner: Owner::Leaf { levels: levels - 1, index } });
                 self.follow(false);
@@ -297,9 +304,12 @@ impl Monitor {
                 || tree.has_fired(index)
                 || slot.is_some_and(|slot| slot.standings(&state.run).iter().any(will_run_out))
         };
-        let is_bounded = session.calls == 0
-            || tree.root.holds(&will_fire)
-            || self.limits().iter().any(|limit| !matches!(limit.owner, Owner::Leaf { levels: 0, .. }));
+        let is_free = state.run.usage.cost.unwrap_or(0.0) == 0.0;
+        let is_outer = |limit: &Limit| match limit.owner {
+            Owner::Leaf { levels, .. } => levels > 0,
+            Owner::Account(_) => !is_free || limit.standing.resource != Resource::Cost,
+        };
+        let is_bounded = session.calls == 0 || tree.root.holds(&will_fire) || self.limits().iter().any(is_outer);
         if !is_bounded {
             let reason = "Stopped after 100 model calls, since no limit would ever end this run. \
                           Add a MaxStepTermination to allow more";

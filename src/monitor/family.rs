@@ -67,7 +67,7 @@ impl Monitor {
         }
         let Some(stop) = &parent.state.stop else { return };
         let (is_limit, has_refused) = (stop.outcome == Outcome::Limit, parent.session.has_refused);
-        let is_gentle = may_finish && is_limit && !parent.state.interrupted;
+        let is_gentle = may_finish && (is_limit || has_refused) && !parent.state.interrupted;
         let reason = || format!("The parent run stopped: {}", stop.reason);
         let reason = self.state.stop.is_none().then(reason);
         let has_calls = self.state.run.live.open_calls > 0 || self.state.run.held() != Spend::default();

@@ -46,10 +46,16 @@ impl Monitor {
     }
 
     /// Ends the run on the host's word, and cuts any call that is open. An earlier stop stands.
+    ///
+    /// A budget whose store has failed only refuses the call that asked. Those that are open are paid for, and may end.
     pub fn end(&mut self, origin: Origin, outcome: Outcome, reason: Option<&str>, now: f64) {
         self.advance(now);
         self.halt(vec![Cause::new(origin, outcome, or_else(reason, "The run ended by itself"))], false);
-        self.cut_calls();
+        if origin == Origin::Budget {
+            self.session.has_refused = true;
+        } else {
+            self.cut_calls();
+        }
         self.publish();
     }
 

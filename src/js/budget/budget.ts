@@ -8,6 +8,7 @@ import { RunPayer } from "./payer.js";
 import { type AccountRef, CORRECTABLE_MS, keyPart, type Totals } from "./protocol.js";
 import { BudgetStore } from "./store.js";
 
+/** A budget's limits, its period, and where its counts are kept. */
 export type BudgetOptions = Limits & {
   /** With the id and the period, it is the key in the store. Limits are not stored, so they may change at any time. */
   name: string;
@@ -108,6 +109,11 @@ export class Account {
     if (!period) return { key: this.identity, limits: this.#limitUnits, keepMs: 0 };
     const keepMs = period.end - time + CORRECTABLE_MS;
     return { key: `${this.identity}:${period.label}`, limits: this.#limitUnits, keepMs };
+  }
+
+  /** @internal */
+  resetsAfter(time: number): number {
+    return this.#plan.calendar?.periodAt(time).end ?? Infinity;
   }
 
   /**

@@ -2,7 +2,7 @@
 
 import type { Units } from "./amounts.js";
 import { inBackground, type StoreClient } from "./client.js";
-import { type AccountRef, type Operation, type Reply, TOMBSTONE_MS } from "./protocol.js";
+import { type AccountRef, type Operation, passesLimit, type Reply, TOMBSTONE_MS, type Totals } from "./protocol.js";
 
 const FIRST_RETRY_MS = 25;
 const SLOWEST_RETRY_MS = 10_000;
@@ -19,6 +19,8 @@ export class Hold {
   readonly #id = newId();
   #reservedAt = 0;
   #revision = 0;
+  /** Reservations that were granted, or that may yet be. */
+  #claims = 0;
 
   constructor(client: StoreClient, accounts: readonly AccountRef[]) {
     this.#client = client;
@@ -26,13 +28,19 @@ export class Hold {
   }
 
   /**
-   * Reserves this much in all, on every account or on none. Call it again to extend the hold. Whatever comes of it, the
-   * hold must be settled, since a reservation that timed out may still arrive.
+   * Whether it must be settled. A reservation that timed out may still arrive, and so may a copy of one that was refused
+   * for other calls' holds. Only one that what is spent leaves no room for can never be granted.
    */
+  get mayBeHeld(): boolean {
+    return this.#claims > 0;
+  }
+
+  /** Reserves this much in all, on every account or on none. Call it again to extend the hold. */
   async reserve(amount: Units): Promise<Reply> {
     const { accounts } = this;
     const client = this.#client;
     if (this.#revision === 0) client.startRenewing(this.#id, accounts);
+    this.#claims++;
     const reply = await client.send({
       type: "reserve",
       id: this.#id,
@@ -40,7 +48,11 @@ export class Hold {
       amount,
       holdMs: client.settings.holdMs,
     });
+    const isSpent = (account: AccountRef, index: number) =>
+      passesLimit(account, (reply.totals[index] as Totals).spent, amount);
     if (reply.applied) this.#reservedAt ||= reply.now;
+    else if (accounts.some(isSpent)) this.#claims--;
+    if (this.#reservedAt === 0) client.stopRenewing(this.#id);
     return reply;
   }
 

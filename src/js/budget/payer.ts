@@ -1,15 +1,14 @@
-/** Pays for one run from its accounts. The engine decides what to reserve, and when to wait or stop; this does the I/O. */
+/** Pays for one run from its accounts, and keeps the engine's figures for them as recent as it can. */
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
-import type { AccountLimit, Admission, Charge, Spend, Usage } from "../core/shapes.js";
-import type { BudgetTerms } from "../engine/operations.js";
+import type { AccountLimit, Charge } from "../core/shapes.js";
 import * as operations from "../engine/operations.js";
 import type { Payable, Payer, Payment } from "../run/payer.js";
-import { raceWithStop, STOPPED } from "../run/race.js";
 import type { Run } from "../run/run.js";
-import { NOTHING, toAmounts, toUnits, type Units } from "./amounts.js";
+import { combine, NOTHING, plus, toAmounts, type Units, unitsOf } from "./amounts.js";
 import type { StoreClient } from "./client.js";
 import { Hold } from "./hold.js";
+import { CallPayment } from "./payment.js";
 import type { AccountRef, Totals } from "./protocol.js";
 
 /** An account, as far as paying goes. */
@@ -18,9 +17,10 @@ export type PayingAccount = Payable & {
   readonly identity: string;
   readonly client: StoreClient;
   at(time: number): AccountRef;
+  /** The end of the period that contains `time`, or `Infinity`. */
+  resetsAfter(time: number): number;
 };
 
-const NO_SPEND: Spend = { input: 0, output: 0, cost: 0 };
 /** What each of a store's three units is to the engine. */
 const RESOURCES = [
   ["cost", "cost"],
@@ -32,6 +32,18 @@ export class RunPayer implements Payer {
   readonly accounts: readonly PayingAccount[];
   readonly run: Run;
   readonly client: StoreClient;
+  /** An account that is named twice is here once, with its lower limits. */
+  readonly #distinct: { account: PayingAccount; limits: Units }[] = [];
+  /** The latest figures of each account, by its identity. A child shares them, and so starts from its parent's. */
+  readonly #heard: Map<string, { key: string; totals: Totals }>;
+  /** The engine's figures are for the periods of this stretch of time. */
+  #validFrom = 0;
+  #validUntil = 0;
+  /** Operations are numbered as they are sent, since their replies may come in any order. */
+  #lastSent = 0;
+  #lastHeard = 0;
+  /** Charges with no hold that the store has yet to confirm, by their numbers. */
+  readonly #unconfirmed = new Map<number, Units>();
   #hasWarned = false;
 
   constructor(run: Run, accounts: readonly PayingAccount[], client: StoreClient) {
@@ -41,7 +53,14 @@ export class RunPayer implements Payer {
     this.run = run;
     this.client = client;
     this.accounts = accounts;
-    this.hear([]);
+    const outer = run.parent?.payer;
+    this.#heard = outer instanceof RunPayer ? outer.#heard : new Map();
+    for (const account of accounts) {
+      const { limits } = account.at(Date.now());
+      const twin = this.#distinct.find((entry) => entry.account.identity === account.identity);
+      if (twin) twin.limits = combine(twin.limits, limits, Math.min);
+      else this.#distinct.push({ account, limits });
+    }
   }
 
   open(): Payment {
@@ -50,48 +69,83 @@ export class RunPayer implements Payer {
 
   charge({ kind, usage }: Charge): void {
     const amount = unitsOf(usage, kind === "step" ? 1 : 0);
-    if (amount.some((unit) => unit > 0)) this.run.calls.track(this.settle(this.newHold(), amount));
+    if (amount.some((unit) => unit > 0)) this.run.calls.track(this.settle(this.newHold(), amount, true));
   }
 
-  /** A hold in the periods of this moment. An account that is named twice is in it once, with its lower limits. */
-  newHold(): Hold {
+  keepCurrent(): void {
     const now = Date.now();
-    const byKey = new Map<string, AccountRef>();
-    for (const ref of this.accounts.map((account) => account.at(now))) {
-      const limits = byKey.get(ref.key)?.limits.map((limit, unit) => Math.min(limit, ref.limits[unit] as number));
-      byKey.set(ref.key, { ...ref, limits: (limits ?? ref.limits) as Units });
-    }
-    return new Hold(this.client, [...byKey.values()]);
+    if (now >= this.#validFrom && now < this.#validUntil) return;
+    const refs = this.#refsAt(now);
+    const known = this.#distinct.map(({ account }) => this.#heard.get(account.identity));
+    this.show(refs.map(({ key }, index) => (known[index]?.key === key ? known[index].totals : undefined)));
   }
 
-  async settle(hold: Hold, amount: Units): Promise<void> {
+  /** A hold in the periods of this moment. */
+  newHold(): Hold {
+    return new Hold(this.client, this.#refsAt(Date.now()));
+  }
+
+  /** Whether no period has ended since the hold was made. */
+  isCurrent(hold: Hold): boolean {
+    const now = Date.now();
+    return this.#distinct.every(({ account }, index) => account.at(now).key === hold.accounts[index]?.key);
+  }
+
+  /** The number of an operation that is about to be sent. */
+  nextNumber(): number {
+    return ++this.#lastSent;
+  }
+
+  /** Never rejects. */
+  async settle(hold: Hold, amount: Units, isUnreserved = false): Promise<void> {
+    const number = this.nextNumber();
+    if (isUnreserved) this.#unconfirmed.set(number, amount);
     const reply = await hold.settle(amount);
+    this.#unconfirmed.delete(number);
     try {
-      if (reply) this.hear(reply.totals);
+      if (reply && this.hear(number, hold, reply.totals)) this.keepCurrent();
     } catch {
       // The run's clock is broken, which is for its own next call to report.
     }
   }
 
-  /** Tells the engine what the store has said, in the order of a hold's accounts. */
-  hear(totals: readonly Totals[]): void {
-    const names = new Map(this.accounts.map(({ identity, name }) => [identity, name]));
-    const limits = this.newHold().accounts.flatMap((ref, index): AccountLimit[] => {
-      const [limit, spent, held] = [ref.limits, totals[index]?.spent, totals[index]?.held].map((units) =>
-        toAmounts(units ?? NOTHING),
-      );
-      const name = [...names.values()][index] as string;
-      const usual = spent?.calls ? { usualCost: spent.cost / spent.calls } : {};
-      return RESOURCES.map(([unit, resource]) => ({
-        name,
-        resource,
-        limit: limit?.[unit] ?? 0,
-        spent: spent?.[unit] ?? 0,
-        held: held?.[unit] ?? 0,
-        ...usual,
-      })).filter((account) => Number.isFinite(account.limit));
-    });
-    this.run.act(operations.setAccounts(limits));
+  /** Keeps a reply's figures for `keepCurrent`, unless newer ones have come. Returns whether it did. */
+  hear(number: number, hold: Hold, totals: readonly Totals[]): boolean {
+    if (number < this.#lastHeard) return false;
+    this.#lastHeard = number;
+    let later = NOTHING;
+    for (const [sent, amount] of this.#unconfirmed) if (sent > number) later = plus(later, amount);
+    for (const [index, { account }] of this.#distinct.entries()) {
+      const [{ key }, { spent, held }] = [hold.accounts[index] as AccountRef, totals[index] as Totals];
+      this.#heard.set(account.identity, { key, totals: { spent: plus(spent, later), held } });
+    }
+    this.outdate();
+    return true;
+  }
+
+  /** Has the engine's figures replaced by the latest before it is next used. */
+  outdate(): void {
+    this.#validUntil = 0;
+  }
+
+  /** Gives the engine these figures, in the order of a hold's accounts. */
+  show(totals: readonly (Totals | undefined)[]): void {
+    const now = Date.now();
+    const shown: AccountLimit[] = [];
+    [this.#validFrom, this.#validUntil] = [now, Infinity];
+    for (const [index, { account, limits }] of this.#distinct.entries()) {
+      this.#validUntil = Math.min(this.#validUntil, account.resetsAfter(now));
+      const limit = toAmounts(limits);
+      const [spent, held] = [toAmounts(totals[index]?.spent ?? NOTHING), toAmounts(totals[index]?.held ?? NOTHING)];
+      // Calls that were cut before their cost was stated say nothing of what a call costs.
+      const usual = spent.cost > 0 && spent.calls > 0 ? { usualCost: spent.cost / spent.calls } : {};
+      for (const [unit, resource] of RESOURCES) {
+        if (limit[unit] === Infinity) continue;
+        const figures = { limit: limit[unit], spent: spent[unit], held: held[unit] };
+        shown.push({ name: account.name, resource, ...figures, ...usual });
+      }
+    }
+    this.run.act(operations.setAccounts(shown));
   }
 
   /** Ends the run or, if the store lets calls through when it is down, warns once. Returns whether the run goes on. */
@@ -105,93 +159,8 @@ export class RunPayer implements Payer {
     this.#hasWarned = true;
     return true;
   }
-}
 
-/** One call's payment, from before its admission to its settlement. */
-class CallPayment implements Payment {
-  terms: BudgetTerms = { reserved: NO_SPEND, hasFreshAccounts: false, isOutOfPatience: false, hasHold: false };
-  readonly #payer: RunPayer;
-  #hold: Hold | undefined;
-  #waitedMs = 0;
-  /** What it last asked the store for, which it asks for again after a wait. */
-  #wanted = NO_SPEND;
-  #isSettled = false;
-  #onSettled: (() => void) | undefined;
-
-  constructor(payer: RunPayer) {
-    this.#payer = payer;
+  #refsAt(time: number): AccountRef[] {
+    return this.#distinct.map(({ account, limits }) => ({ ...account.at(time), limits }));
   }
-
-  async pursue({ reserve }: Admission): Promise<void> {
-    if (!reserve) await this.#wait();
-    if (!this.#payer.run.stop) await this.#reserve(reserve ?? this.#wanted);
-  }
-
-  extend(call: number): void {
-    const { run } = this.#payer;
-    const extend = async () => {
-      for (let isFresh = false; !this.#isSettled; isFresh = true) {
-        const wanted = run.act(operations.extendCall(call, this.terms.reserved, isFresh));
-        if (!wanted) return;
-        await this.#reserve(wanted);
-        if (run.stop) return void run.end();
-      }
-    };
-    extend().catch((error) => run.fail(error, undefined, "budget"));
-  }
-
-  settle(usage: Usage | undefined): Promise<void> {
-    const payer = this.#payer;
-    const [hold, wasSettled] = [this.#hold, this.#isSettled];
-    this.#isSettled = true;
-    if (!hold) return Promise.resolve();
-    const settled = payer.settle(hold, usage ? unitsOf(usage, 1) : NOTHING).then(this.#onSettled);
-    if (wasSettled) payer.run.calls.track(settled);
-    return settled;
-  }
-
-  async #reserve(wanted: Spend): Promise<void> {
-    const payer = this.#payer;
-    const { run } = payer;
-    if (!this.#hold) {
-      this.#hold = payer.newHold();
-      run.calls.track(
-        new Promise<void>((resolve) => {
-          this.#onSettled = resolve;
-        }),
-      );
-    }
-    const hold = this.#hold;
-    this.#wanted = wanted;
-    try {
-      const amount = toUnits({ cost: wanted.cost, tokens: wanted.input + wanted.output, calls: 1 });
-      const reply = await raceWithStop(run, () => hold.reserve(amount));
-      if (reply === STOPPED || this.#isSettled) return;
-      this.terms = { ...this.terms, hasFreshAccounts: true, ...(reply.applied && { reserved: wanted, hasHold: true }) };
-      payer.hear(reply.totals);
-      // A call that waits wakes the next only by getting through.
-      if (reply.applied && this.#waitedMs > 0) payer.client.wakeNext(hold.accounts);
-    } catch (error) {
-      if (payer.survive(error)) this.terms = { ...this.terms, reserved: wanted, hasHold: true };
-    }
-  }
-
-  async #wait(): Promise<void> {
-    const { client, run } = this.#payer;
-    const { pollMs, waitMs } = client.settings;
-    const ms = Math.min(pollMs, waitMs - this.#waitedMs);
-    const start = performance.now();
-    let leave: (() => void) | undefined;
-    const turn = () =>
-      new Promise<boolean>((resolve) => {
-        leave = client.wait(this.#hold?.accounts ?? [], ms, resolve);
-      });
-    const hasTimedOut = await raceWithStop(run, turn).finally(() => leave?.());
-    this.#waitedMs += hasTimedOut === true ? ms : Math.min(ms, performance.now() - start);
-    this.terms = { ...this.terms, isOutOfPatience: this.#waitedMs >= waitMs };
-  }
-}
-
-function unitsOf({ inputTokens, outputTokens, cost = 0 }: Usage, calls: number): Units {
-  return toUnits({ cost, tokens: inputTokens + outputTokens, calls });
 }

@@ -31,6 +31,10 @@ export type Operation = { accounts: readonly AccountRef[] } & (
   | { type: "settle"; id: string; amount: Units; revision: number; reservedAt: number }
 );
 
+/** Whether `amount`, on top of what is `taken`, is more than the account allows. */
+export const passesLimit = ({ limits }: AccountRef, taken: Units, amount: Units): boolean =>
+  amount.some((unit, index) => unit > 0 && unit + (taken[index] as number) > (limits[index] as number));
+
 export type Totals = { spent: Units; held: Units };
 
 export type Reply = {

@@ -1,7 +1,7 @@
 /** Asks the engine for leave to make a model call, and does the waiting and the reserving that it calls for. */
 
 import type { Admission, WrapUpScope } from "../core/shapes.js";
-import type { CallRequest } from "../engine/operations.js";
+import type { BudgetTerms, CallRequest } from "../engine/operations.js";
 import * as operations from "../engine/operations.js";
 import { OpenCall, type OpenCalls } from "../run/open-calls.js";
 import type { Payment } from "../run/payer.js";
@@ -55,19 +55,27 @@ export async function beginCall(run: Run, options: HostCallOptions): Promise<Mod
     for (;;) {
       let admission: Admission;
       [admission, call] = attempt(run, request, payment);
-      const nextLine = admission.waitForRun === undefined ? undefined : run.family[admission.waitForRun]?.calls;
-      if (line !== nextLine) line?.wakeNext();
-      line = nextLine;
       if (call || run.stop) return call ?? null;
 
-      const place = line?.joinLine();
+      // A call keeps its turn while it reserves, so that one free place does not send the whole line to the store.
+      if (!admission.reserve) {
+        const nextLine = admission.waitForRun === undefined ? undefined : run.family[admission.waitForRun]?.calls;
+        if (line !== nextLine) line?.wakeNext();
+        line = nextLine;
+      }
+      const isForBudget = admission.reserve || admission.waitForBudget;
+      const place = isForBudget ? undefined : line?.joinLine();
       releaseIdle ??= run.holdIdle();
-      if (place) await raceWithStop(run, () => place.turn).finally(place.leave);
-      else if (admission.reserve || admission.waitForBudget) await payment?.pursue(admission);
-      else await run.verifier?.settle();
+      if (isForBudget) {
+        await payment?.pursue(admission);
+        continue;
+      }
+      payment?.release();
+      await (place ? raceWithStop(run, () => place.turn).finally(place.leave) : run.verifier?.settle());
     }
   } finally {
-    if (!call) void payment?.settle(undefined);
+    line?.wakeNext();
+    if (!call) payment?.release();
     releaseIdle?.();
   }
 }
@@ -80,14 +88,16 @@ export function beginCallNow(run: Run, options: HostCallOptions): ModelCall | un
 function attempt(run: Run, request: CallRequest, payment: Payment | undefined): [Admission, ModelCall | undefined] {
   let call: ModelCall | undefined;
   run.feed.hearSwitches();
-  const admission = run.act(operations.beginCall(request, payment?.terms), ({ permit }) => {
+  const onResult = ({ permit }: Admission) => {
     if (!permit) return;
     const open = new OpenCall(permit.id, payment);
     const { source, model } = request;
     run.calls.add(open);
     run.events?.add({ type: "call-start", call: open.id, source, ...(model === undefined ? {} : { model }) });
     call = ModelCall.of(run, open, permit, request);
-  });
+  };
+  const ask = (terms?: BudgetTerms) => run.act(operations.beginCall(request, terms), onResult);
+  const admission = payment ? payment.ask(ask) : ask();
   return [admission, call];
 }
 

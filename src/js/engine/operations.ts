@@ -45,7 +45,7 @@ export type CallRequest = {
 };
 
 /** Where a call stands with its budgets. */
-export type BudgetTerms = { hasHold: boolean; reserved: Spend; hasFreshAccounts: boolean; isOutOfPatience: boolean };
+export type BudgetTerms = { reserved: Spend | undefined; hasFreshAccounts: boolean; isOutOfPatience: boolean };
 
 export type Readable = {
   stop: Stop | null;
@@ -95,8 +95,8 @@ function writeRequest(request: CallRequest, terms?: BudgetTerms): void {
     .quote(request.quote)
     .text(request.wrapUp)
     .flag(terms !== undefined)
-    .flag(terms?.hasHold ?? false);
-  if (terms?.hasHold) frame.spend(terms.reserved);
+    .flag(terms?.reserved !== undefined);
+  if (terms?.reserved) frame.spend(terms.reserved);
   frame.flag(terms?.hasFreshAccounts ?? false).flag(terms?.isOutOfPatience ?? false);
 }
 
@@ -192,10 +192,10 @@ export const setAccounts =
   (engine) =>
     engine.setAccounts(accounts);
 
-export const extendCall = (call: number, reserved: Spend, isFresh: boolean) =>
+export const extendCall = (call: number, { reserved, hasFreshAccounts }: BudgetTerms) =>
   framed<Spend | null>(
-    () => newFrame(0).spend(reserved),
-    (engine) => engine.extendCall(call, isFresh),
+    () => newFrame(0).spend(reserved as Spend),
+    (engine) => engine.extendCall(call, hasFreshAccounts),
   );
 
 export const tryComplete: Operation<string | null> = (engine) => engine.tryComplete();

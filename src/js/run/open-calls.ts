@@ -72,7 +72,7 @@ export class OpenCalls {
   /** The engine has lost the run, and with it all that it knew of these calls. Their budgets keep what was held. */
   loseAll(): void {
     for (const { id, charged, payment } of this.#calls.values()) {
-      const { input = 0, output = 0, cost } = payment?.terms?.reserved ?? {};
+      const { input = 0, output = 0, cost } = payment?.reserved ?? {};
       const usage = { inputTokens: input, outputTokens: output, ...(cost ? { cost } : {}), estimated: true };
       if (!charged) this.charge({ call: id, kind: "cut", usage });
     }

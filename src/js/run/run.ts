@@ -191,6 +191,7 @@ export class Run {
    * anything run that may be a user's code.
    */
   act<T>(operation: Operation<T>, onResult?: (result: T) => void): T {
+    for (const run of this.family) run.payer?.keepCurrent();
     // Subscribers must hear of a stop that came before this call before they hear of the call.
     if (onResult && this.events && !this.#stop) this.isOver();
     for (const run of this.family) run.#checkCallerSignals();
