@@ -136,6 +136,14 @@ test("an app that uses only conditions bundles no team, fetch client or runtime"
   assert.ok(conditions.used.includes("dist/generated/engine-packed.js"));
 });
 
+test("only haltwise/budget bundles any of the budgets or their stores", async () => {
+  const budgetFiles = async (entry) =>
+    (await bundle(`export * from "${entry}"`)).used.filter((file) => file.startsWith("dist/budget/"));
+  assert.deepEqual(await budgetFiles("haltwise"), []);
+  const own = await budgetFiles("haltwise/budget");
+  for (const store of ["memory", "indexed-db", "redis"]) assert.ok(own.includes(`dist/budget/${store}.js`), store);
+});
+
 test("only the default entry inlines the engine", async () => {
   const inlines = async (entry, conditions) => {
     const external = [...Object.keys(manifest.peerDependencies ?? {}), "*.wasm", "node:*"];

@@ -1,0 +1,49 @@
+/** Calls a second on one account in Redis, beside two bare EVALs through the same client. */
+
+import { Budget, redisStore } from "haltwise/budget";
+import { begin, response, start } from "../tests/support/budget.js";
+import { connect, startRedis } from "../tests/support/redis.js";
+import { figure, median, table } from "./measure.js";
+
+const ROUNDS = 7;
+const ROUND_MS = 300;
+
+/** How often a second `runs` loops at once complete the work that `prepare` makes for each. */
+async function rate(runs, prepare) {
+  let count = 0;
+  const startedAt = performance.now();
+  const loop = async (work) => {
+    for (; performance.now() - startedAt < ROUND_MS; count++) await work();
+  };
+  await Promise.all(Array.from({ length: runs }, () => loop(prepare())));
+  return { count, perSecond: (count * 1000) / (performance.now() - startedAt) };
+}
+
+async function measure(evaluate, runs) {
+  let trips = 0;
+  const store = redisStore((...call) => ++trips && evaluate(...call), { timeoutSeconds: 30 });
+  const budgets = [new Budget({ name: "hot", store, per: "day", maxCost: 1e6 }).for("ada")];
+  const bare = () => async () => {
+    for (let trip = 0; trip < 2; trip++) await evaluate("return 1", ["hot"], []);
+  };
+  const budgeted = () => {
+    const monitor = start(budgets);
+    return async () => (await begin(monitor)).end(response(1000, 100));
+  };
+  // They take turns, so that a machine whose speed wanders treats both alike.
+  const rounds = [];
+  for (let round = 0; round < ROUNDS; round++) rounds.push([await rate(runs, bare), await rate(runs, budgeted)]);
+  const calls = rounds.reduce((sum, [, { count }]) => sum + count, 0);
+  const [barePairs, ours] = [0, 1].map((index) => median(rounds.map((round) => round[index].perSecond)));
+  return [(trips / calls).toFixed(2), figure(ours), figure(barePairs), (ours / barePairs).toFixed(2)];
+}
+
+const server = await startRedis();
+const rows = [];
+for (const kind of ["redis", "ioredis"]) {
+  const { evaluate, close } = await connect(kind, server.port);
+  for (const runs of [1, 200]) rows.push([kind, runs, ...(await measure(evaluate, runs))]);
+  close();
+}
+await server.stop();
+table(["Client", "Runs at once", "Round trips a call", "Calls a second", "Pairs of bare EVALs", "Ratio"], ...rows);
