@@ -12,7 +12,7 @@ import { root } from "../../scripts/shell.js";
 const read = (page) => readFileSync(join(root, page), "utf8");
 const pages = [
   "README.md",
-  ...readdirSync(join(root, "docs"))
+  ...readdirSync(join(root, "docs"), { recursive: true })
     .filter((file) => file.endsWith(".md"))
     .map((file) => `docs/${file}`),
 ];

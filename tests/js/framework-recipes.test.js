@@ -1,4 +1,4 @@
-/** The code in docs/frameworks.md. Its own loop also runs every scenario of adapters.test.js that it supports. */
+/** The code in docs/reference/frameworks.md. Its own loop also runs every scenario of adapters.test.js that it supports. */
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

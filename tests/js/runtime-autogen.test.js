@@ -1,4 +1,4 @@
-/** Plays the scenarios that scripts/record-autogen-runtime.py recorded. docs/runtime.md lists the differences. */
+/** Plays the scenarios that scripts/record-autogen-runtime.py recorded. docs/reference/runtime.md lists the differences. */
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";

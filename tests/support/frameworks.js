@@ -3,7 +3,7 @@
  *
  * `run({ policy, script, tools, history, task, wrapUp, onStart })` resolves with `{ requests, messages, error }`. `tools`
  * maps names to `(input, signal) => output`, and `messages` is the conversation that the caller is left with. `can`
- * lists what docs/frameworks.md says it supports beyond the basics.
+ * lists what docs/reference/frameworks.md says it supports beyond the basics.
  */
 
 import { Agent, tool as agentsTool } from "@openai/agents";

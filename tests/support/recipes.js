@@ -1,9 +1,9 @@
-/** The code that docs/frameworks.md shows, as modules. */
+/** The code that docs/reference/frameworks.md shows, as modules. */
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 
-const page = readFileSync(new URL("../../docs/frameworks.md", import.meta.url), "utf8");
+const page = readFileSync(new URL("../../docs/reference/frameworks.md", import.meta.url), "utf8");
 const blocks = [...page.matchAll(/^```js\n(.*?)^```$/gms)].map(([, code]) => code);
 
 /** The function of that name. `aliases` names packages to import in place of others. */
