@@ -65,6 +65,12 @@ pub struct Admission {
     pub wait_for_run: Option<u32>,
     /// Ask again when a hold may have ended in the budgets' store.
     pub wait_for_budget: bool,
+    /// What the call's input was taken to be, margin included. Only a run that is observed says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<Spend>,
+    /// With that, what a token of output costs, if the call has a price.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate: Option<f64>,
 }
 
 /// Leave to make one call.
@@ -125,6 +131,21 @@ impl Monitor {
         let quote = request.quote.or_else(|| self.quote(&known));
         let limits = self.limits();
         let demand = self.demand(&known, guessed, quote, request.max_output_tokens, &limits);
+        let mut admission = self.weigh(request, known, quote, &demand, &limits);
+        if self.session.warn_at.is_some() {
+            (admission.input, admission.rate) = (Some(demand.input), quote.map(|quote| quote.rate));
+        }
+        admission
+    }
+
+    fn weigh(
+        &mut self,
+        request: &CallRequest<'_>,
+        known: Usage,
+        quote: Option<Quote>,
+        demand: &Demand,
+        limits: &[Limit],
+    ) -> Admission {
         let least = |owner| {
             let usual = if matches!(owner, Owner::Account(_)) { LEAST_FROM_BUDGET } else { 1 };
             request.min_output_tokens.unwrap_or(usual) as f64
@@ -136,7 +157,7 @@ impl Monitor {
         };
         let standings: Vec<_> = limits.iter().map(standing).collect();
 
-        let (place, may_wait) = match decide(&demand, &standings) {
+        let (place, may_wait) = match decide(demand, &standings) {
             Decision::Go { hold, .. }
                 if request.has_budgets && !request.reserved.is_some_and(|held| held.covers(hold)) =>
             {
@@ -150,7 +171,7 @@ impl Monitor {
                 call.usual_cost = self.usual_cost();
                 call.cap = cap.map(|cap| cap as u64);
                 call.capped_by = capped_by.map(|place| place as u32);
-                return Admission { permit: Some(self.open(call, &demand, request)), ..Admission::default() };
+                return Admission { permit: Some(self.open(call, demand, request)), ..Admission::default() };
             }
             Decision::Wait(place) => (place, true),
             Decision::Refuse(place) => (place, false),

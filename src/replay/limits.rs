@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Trace;
 use crate::condition::Loop;
+use crate::model::usage::add;
 
 /// The values of the loop condition's `repeats` that are tried, loosest first.
 pub const LOOP_REPEATS: [u32; 6] = [12, 8, 5, 4, 3, 2];
@@ -15,12 +16,21 @@ pub const TOOL_ERRORS: [u32; 6] = [12, 8, 6, 4, 3, 2];
 pub struct Sample {
     /// What it spent.
     pub trace: Trace,
+    /// For each step, the lowest limit on tokens under which it would be taken. A call must fit before it is made.
+    pub needs: Vec<u64>,
     /// The step after which the loop condition stops it, for each of [`LOOP_REPEATS`].
     pub loops: [Option<usize>; LOOP_REPEATS.len()],
     /// The same for the tool error condition, for each of [`TOOL_ERRORS`].
     pub tool_errors: [Option<usize>; TOOL_ERRORS.len()],
     /// The same for the default repetition condition.
     pub repetition: Option<usize>,
+}
+
+impl Sample {
+    /// The lowest limit on tokens that leaves the whole run alone, and so does not shorten its last response.
+    pub(super) fn room(&self) -> u64 {
+        add(self.trace.tokens(), 1).max(self.needs.last().copied().unwrap_or(0))
+    }
 }
 
 /// A policy that stops at the first of these limits.
@@ -48,7 +58,7 @@ impl Limits {
         };
         let stops = [
             self.max_steps,
-            self.max_total_tokens.map(|max| sample.trace.totals.partition_point(|total| *total < max) + 1),
+            self.max_total_tokens.map(|max| sample.needs.partition_point(|need| *need <= max)),
             tried(self.repeats, &LOOP_REPEATS, &sample.loops),
             tried(self.max_tool_errors, &TOOL_ERRORS, &sample.tool_errors),
             sample.repetition.filter(|_| self.repetition),

@@ -85,7 +85,7 @@ fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     // good runs, the least that can be done is one cap that cuts none of them.
     let allowed = (expected - expected.isqrt() / 2).clamp(1, good.len());
     let mut by_tokens = good.to_vec();
-    by_tokens.sort_by_key(|sample| std::cmp::Reverse(sample.trace.tokens()));
+    by_tokens.sort_by_key(|sample| std::cmp::Reverse(sample.room()));
     let step_caps = step_caps(good, allowed);
 
     let saved = |limits: &Limits| {
@@ -95,20 +95,23 @@ fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     // If nothing saves anything, the longest good run still bounds a run that goes astray.
     let mut best = (0, Limits { max_steps: step_caps.first().copied(), ..Limits::default() });
     for detectors in detectors(failed) {
+        let (mut without_cap, mut with_cap) = (Vec::new(), Vec::new());
         for max_steps in [None].into_iter().chain(step_caps.iter().copied().map(Some)) {
             let plain = Limits { max_steps, ..detectors };
             let cuts = good.iter().filter(|sample| plain.cuts(sample)).count();
             let charged = cuts + plain.fitted_limits();
             let Some(left) = allowed.checked_sub(charged).filter(|_| cuts <= most_cuts) else { continue };
-            // The cap leaves room for the whole of the run that sets it, since a budget shortens the last response.
             let mut spared = by_tokens.iter().filter(|sample| !plain.cuts(sample));
-            let cap = left.checked_sub(1).and_then(|cuts| spared.nth(cuts)).map(|sample| add(sample.trace.tokens(), 1));
-            // Candidates go from loose to tight, so a limit that adds no saving is never kept.
-            for limits in [plain, Limits { max_total_tokens: cap, ..plain }] {
-                let saving = saved(&limits);
-                if saving > best.0 {
-                    best = (saving, limits);
-                }
+            let cap = left.checked_sub(1).and_then(|cuts| spared.nth(cuts)).map(|sample| sample.room());
+            without_cap.push(plain);
+            with_cap.push(Limits { max_total_tokens: cap, ..plain });
+        }
+        // Candidates go from loose to tight, so a limit that adds no saving is never kept. Steps win a tie with tokens,
+        // since they need no estimate.
+        for limits in without_cap.into_iter().chain(with_cap) {
+            let saving = saved(&limits);
+            if saving > best.0 {
+                best = (saving, limits);
             }
         }
     }

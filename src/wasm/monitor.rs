@@ -282,6 +282,7 @@ pub fn read() -> Reply {
             "advice" => write(&run.advise()),
             "remaining" => write(&run.remaining()),
             "secondsToLive" => write(&run.seconds_to_live()),
+            "elapsed" => Json::Number(run.elapsed()),
             "awaitsResults" => Json::Bool(run.awaits_results()),
             _ => run.snapshot(),
         })

@@ -10,7 +10,11 @@ use value::to_js;
 fn trace(is_good: Option<bool>, totals: &[f64]) -> Trace {
     let verdict =
         is_good.map_or(TestResult::Unknown, |good| if good { TestResult::Success } else { TestResult::Failure });
-    Trace { verdict, totals: totals.iter().map(|total| *total as u64).collect() }
+    Trace { verdict, totals: counts(totals) }
+}
+
+fn counts(numbers: &[f64]) -> Vec<u64> {
+    numbers.iter().map(|number| *number as u64).collect()
 }
 
 /// A running score.
@@ -68,6 +72,7 @@ impl Samples {
         &mut self,
         is_good: Option<bool>,
         totals: &[f64],
+        needs: &[f64],
         loops: &[i32],
         tool_errors: &[i32],
         repetition: &[i32],
@@ -75,6 +80,7 @@ impl Samples {
         let stop = |stops: &[i32], index: usize| stops.get(index).and_then(|step| usize::try_from(*step).ok());
         self.0.push(Sample {
             trace: trace(is_good, totals),
+            needs: counts(needs),
             loops: std::array::from_fn(|index| stop(loops, index)),
             tool_errors: std::array::from_fn(|index| stop(tool_errors, index)),
             repetition: stop(repetition, 0),

@@ -106,9 +106,36 @@ describe("replay", () => {
     assert.ok(messages.every((message) => !message.usage));
   });
 
+  test("a call that cannot fit is not made, and one that just fits is", () => {
+    const judge = (policy) => replay(policy, [recorded("a", "failure", 5)]).runs[0];
+    const after = [90, 91, 290, 291].map((max) => judge(new TokenUsageTermination({ maxTotalTokens: max })));
+    assert.deepEqual(
+      after.map((run) => [run.stoppedAfterStep, run.tokensSaved, run.stop.causes[0].observed]),
+      [
+        [0, 500, 0],
+        [1, 400, 100],
+        [2, 300, 200],
+        [3, 200, 300],
+      ],
+    );
+    const priced = { ...recorded("a", "failure", 5), model: "small" };
+    const [run] = replay(new CostTermination(250, { prices: { small: { input: 1e6, output: 1e6 } } }), [priced]).runs;
+    assert.deepEqual([run.stoppedAfterStep, run.stop.outcome], [2, "limit"]);
+  });
+
+  test("a run of any length is played to its end, and a reply that used no tokens stays free", () => {
+    assert.equal(replay(new LoopTermination(), [recorded("a", "success", 250)]).runs[0].stop, null);
+    const free = Array(3).fill({
+      source: "ada",
+      content: "word ".repeat(50),
+      usage: { inputTokens: 0, outputTokens: 0 },
+    });
+    assert.equal(replay(new TokenUsageTermination({ maxTotalTokens: 5 }), [free]).runs[0].stop, null);
+  });
+
   test("a test of your own starts afresh on each run", () => {
-    const third = new FunctionalTermination((_, state) => ++state.checks === 3, { state: { checks: 0 } });
-    const { runs } = replay(third, [recorded("a", "success", 5), recorded("b", "success", 5)]);
+    const fifth = new FunctionalTermination((_, state) => ++state.checks === 5, { state: { checks: 0 } });
+    const { runs } = replay(fifth, [recorded("a", "success", 5), recorded("b", "success", 5)]);
     assert.deepEqual(
       runs.map((run) => run.stoppedAfterStep),
       [2, 2],
@@ -210,6 +237,25 @@ describe("tune", () => {
     const { policy, fitted } = tune(runs);
     assert.deepEqual(policy.toJSON(), { type: "tokenUsage", maxTotalTokens: 1001 });
     assert.deepEqual(replay(policy, runs).summary.failed, fitted.failed);
+  });
+
+  test("whatever the sizes of the calls, the policy scores as it replays", () => {
+    let limited = 0;
+    for (let seed = 1; seed <= 12; seed++) {
+      const size = (n) => 1 + ((n * n * seed + 31 * n) % 400);
+      const runs = tunable(20).map((run, at) => {
+        for (const [n, { usage }] of run.messages.entries()) {
+          if (usage)
+            Object.assign(usage, { prompt_tokens: size(n + at) * (at < 20 ? 1 : 3), completion_tokens: size(n) });
+        }
+        return run;
+      });
+      const { policy, fitted } = tune(runs, { maxFalseStops: 0.2 });
+      const { good, failed, unknown } = replay(policy, runs).summary;
+      assert.deepEqual({ good, failed, unknown }, fitted, `seed ${seed}`);
+      if (JSON.stringify(policy).includes("tokenUsage")) limited++;
+    }
+    assert.ok(limited >= 6, `only ${limited} policies limit tokens`);
   });
 
   test("chooses the detector that tells failed runs from good ones, and scores as it replays", () => {

@@ -415,7 +415,15 @@ waitForRun?: number,
 /**
  * Ask again when a hold may have ended in the budgets' store.
  */
-waitForBudget: boolean, };
+waitForBudget: boolean,
+/**
+ * What the call's input was taken to be, margin included. Only a run that is observed says.
+ */
+input?: Spend,
+/**
+ * With that, what a token of output costs, if the call has a price.
+ */
+rate?: number, };
 
 /**
  * Leave to make one call.

@@ -55,6 +55,7 @@ export type Readable = {
   advice: Advice;
   remaining: Remaining;
   secondsToLive: number | null;
+  elapsed: number;
   awaitsResults: boolean;
   snapshot: Json;
 };

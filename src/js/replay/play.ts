@@ -1,95 +1,121 @@
-/** Feeds a recorded run to a monitor, in the batches and with the usage that a team would have given it. */
+/** Plays a recorded run to a monitor, through the same calls that a live run makes. */
 
-import { isStep } from "../core/message.js";
-import type { Cause, Stop } from "../core/shapes.js";
-import { Run as LiveRun, type Policy } from "../run/run.js";
-import { clockOf } from "./clock.js";
-import { withStandIns } from "./stand-ins.js";
-import type { RecordedMessage } from "./types.js";
-import { estimateMissing } from "./usage.js";
+import { beginCallNow } from "../call/begin.js";
+import type { ModelCall } from "../call/model-call.js";
+import type { Step } from "../call/step.js";
+import { typeIn } from "../core/message.js";
+import type { Cause, Outcome, Stop } from "../core/shapes.js";
+import * as operations from "../engine/operations.js";
+import { type Policy, Run, type RunSetup } from "../run/run.js";
+import { type Move, type Script, stepsIn } from "./script.js";
+import type { AskedCall } from "./timeline.js";
 
-/** Messages that are checked together, and the steps that have been taken once they are. */
-type Batch = { messages: RecordedMessage[]; steps: number };
-
-export type Script = {
-  batches: Batch[];
-  /** The running total of tokens after each step. */
-  totals: Float64Array;
-  estimated: boolean;
-  /** The clock at each message, if time can be judged. */
-  times: Map<RecordedMessage, number>;
-  /** Where each message that is checked stands among all the run's messages. */
-  positions: number[];
-  /** What every response said was recorded. */
-  hasText: boolean;
-};
-
-/** Groups a response with its reasoning and its results, and gives each step that lacks usage an estimate, in place. */
-export function toScript(recorded: RecordedMessage[]): Script {
-  const batches: Batch[] = [];
-  const totals: number[] = [];
-  let [total, estimated] = [0, false];
-  let previous: RecordedMessage | undefined;
-  estimateMissing(recorded);
-  const whole = withStandIns(recorded);
-  // A live run sends its system prompt to the model, and never shows it to the monitor.
-  const positions = [...whole.keys()].filter((index) => whole[index]?.role !== "system" || whole[index].usage);
-  const messages = positions.map((index) => whole[index] as RecordedMessage);
-
-  for (const message of messages) {
-    const step = isStep(message);
-    const followsReasoning = previous?.type === "reasoning" && (step || message.type === "reasoning");
-    if (message.usage) total += message.usage.inputTokens + message.usage.outputTokens;
-    if (message.usage?.estimated) estimated = true;
-    if (step) totals.push(total);
-    else if (totals.length && message.type !== "reasoning") totals[totals.length - 1] = total;
-
-    const batch = batches.at(-1);
-    const answersCall = message.type === "tool-result" && (previous?.calls || previous?.results);
-    if (batch && (followsReasoning || answersCall)) {
-      batch.messages.push(message);
-      batch.steps = totals.length;
-    } else batches.push({ messages: [message], steps: totals.length });
-    previous = message;
-  }
-  return {
-    batches,
-    totals: Float64Array.from(totals),
-    estimated,
-    times: clockOf(whole),
-    positions,
-    hasText: whole === recorded,
-  };
-}
-
-/** Where the policy stops the run, if it does. Without timestamps the clock stands still. */
-export function play(
-  policy: Policy,
-  { batches, times, positions }: Script,
-): { stop: Stop | null; after: number | null } {
-  let now = 0;
-  const run = new LiveRun(policy, { clock: () => now });
-  const isStoppedBy = (message: RecordedMessage | undefined): boolean => {
-    const time = message && times.get(message);
-    if (time === undefined) return false;
-    now = time;
-    return run.tick() !== null;
-  };
-
-  let taken = 0;
-  for (const { messages, steps } of batches) {
-    if (run.stop || isStoppedBy(messages[0])) break;
-    taken = steps;
-    // A deadline may pass while the tools run, so then the calls and their results are fed apart.
-    const results = times.size ? messages.findIndex((message) => message.type === "tool-result") : -1;
-    if (results <= 0) run.check(messages);
-    else if (!run.check(messages.slice(0, results), { awaitsResults: true }) && !isStoppedBy(messages.at(-1))) {
-      run.check(messages.slice(results));
-    }
-  }
+/** Where the policy stops the run, if it does, and after how many steps. Without times the clock stands still. */
+export function play(policy: Policy, { moves, positions }: Script): { stop: Stop | null; after: number | null } {
+  const { stop, steps } = new Player(policy, moves).playAll();
+  if (!stop) return { stop: null, after: null };
   const inRun = (cause: Cause): Cause =>
     cause.messageIndex === undefined ? cause : { ...cause, messageIndex: positions[cause.messageIndex] };
-  const stop = run.stop && { ...run.stop, causes: run.stop.causes.map(inRun) };
-  run.discard();
-  return { stop, after: stop ? taken : null };
+  return { stop: { ...stop, causes: stop.causes.map(inRun) }, after: steps };
+}
+
+const startsWith = (move: Move | undefined, type: string) => !!move?.messages[0] && typeIn(move.messages[0]) === type;
+
+class Player {
+  readonly #moves: Move[];
+  readonly #run: Run;
+  /** An agent declares how its turn went, so the verdict on a reply waits to see whether a declaration follows. */
+  readonly #isTeam: boolean;
+  #now = 0;
+  #steps = 0;
+  #hasEnded = false;
+  /** The latest response, while its tool calls have no results. */
+  #open: Step | undefined;
+
+  constructor(policy: Policy, moves: Move[]) {
+    this.#moves = moves;
+    this.#isTeam = moves.some((move) => move.messages.some(({ completion }) => completion));
+    const setup: RunSetup = { clock: () => this.#now, isRecorded: true, isTeam: this.#isTeam };
+    if (moves.some(({ call }) => call?.wrapUp)) setup.willWrapUp = true;
+    // It is never asked, since the recording has the answers.
+    if (moves.some(({ rejected }) => rejected))
+      Object.assign(setup, { verify: () => true, maxRejections: moves.length });
+    this.#run = new Run(policy, setup);
+  }
+
+  playAll(): { stop: Stop | null; steps: number } {
+    const [run, moves] = [this.#run, this.#moves];
+    try {
+      for (let index = 0; index < moves.length && !run.stop; index++) this.#play(moves[index] as Move, index);
+      if (!run.stop) run.poll();
+      this.#acceptAnyClaim();
+      // A model that stops by itself is no verdict of the policy's.
+      const isOwnEnd = this.#hasEnded && run.stop?.causes[0]?.condition === "end";
+      return { stop: isOwnEnd ? null : run.stop, steps: this.#steps };
+    } finally {
+      run.discard();
+    }
+  }
+
+  #play(move: Move, index: number): void {
+    const run = this.#run;
+    const call = move.call && this.#begin(move.call, move);
+    if (run.stop || this.#isStoppedWaitingFor(move)) return;
+    if (move.messages.length) this.#give(move, call, this.#nextWithMessages(index));
+    else if (call) void call.fail();
+    else if (move.usage) run.addUsage(move.usage);
+    else if (move.rejected && !run.poll()) run.verifier?.reject();
+    else if (move.stopped) this.#end(move.stopped);
+  }
+
+  /** Unless the live run met a limit it wanted no further call, and so a limit that it had only just reached is no stop. */
+  #end(outcome: Outcome): void {
+    this.#hasEnded = true;
+    if (outcome === "limit") this.#run.poll();
+    this.#run.act(operations.tryComplete);
+    this.#acceptAnyClaim();
+  }
+
+  #begin(asked: AskedCall, { messages }: Move): ModelCall | undefined {
+    this.#open?.endNow([]);
+    this.#open = undefined;
+    const model = messages.find(({ usage }) => usage?.model)?.usage?.model;
+    const call = beginCallNow(this.#run, { source: messages.at(-1)?.source, model, ...asked });
+    if (!call) this.#acceptAnyClaim();
+    return call;
+  }
+
+  #give(move: Move, call: ModelCall | undefined, next: Move | undefined): void {
+    const [run, open, { messages }] = [this.#run, this.#open, move];
+    const isUnfinished = startsWith(next, "completion") || (startsWith(next, "tool-result") && !next?.call);
+    this.#steps += stepsIn(move);
+    if (call) {
+      const step = call.endNow(messages);
+      if (step.refusals.length) this.#open = step;
+      else if (this.#isTeam && !isUnfinished && next && !next.call) run.poll();
+    } else if (open && !isUnfinished) {
+      this.#open = undefined;
+      open.endNow(messages);
+    } else run.check(messages, { awaitsResults: isUnfinished });
+  }
+
+  #nextWithMessages(index: number): Move | undefined {
+    while (this.#moves[++index]?.messages.length === 0);
+    return this.#moves[index];
+  }
+
+  #isStoppedWaitingFor({ at, silence }: Move): boolean {
+    const run = this.#run;
+    if (at === undefined) return false;
+    // Of the time in which a response streamed, only its longest silence was idle.
+    if (silence !== undefined) this.#now = Math.max(this.#now, Math.min(at, this.#now + silence));
+    const release = silence === undefined ? undefined : run.holdIdle();
+    this.#now = Math.max(this.#now, at);
+    release?.();
+    return run.isOver();
+  }
+
+  #acceptAnyClaim(): void {
+    if (this.#run.verifier) this.#run.act(operations.accept);
+  }
 }

@@ -5,8 +5,9 @@ import { hasLeaf, policyOf, type Tree } from "../conditions/policy.js";
 import type { Stop } from "../core/shapes.js";
 import { isGood, type Score, scorer } from "./engine.js";
 import { at } from "./place.js";
-import { play, toScript } from "./play.js";
+import { play } from "./play.js";
 import { runsOf } from "./run.js";
+import { toScript } from "./script.js";
 import type { Run, RunInput, RunOutcome } from "./types.js";
 
 /** What a policy would have done to one run. */
@@ -74,12 +75,13 @@ export class Replayer {
     this.#watched = (["timeout", "idle", "loop"] as const).filter((type) => hasLeaf(this.#policy.json, type));
   }
 
-  add({ id, outcome, messages }: Run): ReplayedRun {
-    const script = toScript(messages);
-    const { totals, estimated, times, hasText } = script;
+  add(run: Run): ReplayedRun {
+    const { id, outcome } = run;
+    const script = toScript(run);
+    const { totals, estimated, hasTimes, hasText } = script;
     const { stop, after } = play(this.#policy, script);
     const saved = this.#tally.add(isGood(outcome), totals, isFault(stop) ? null : after);
-    const notJudged = this.#watched.filter((type) => !(type === "loop" ? hasText : times.size));
+    const notJudged = this.#watched.filter((type) => !(type === "loop" ? hasText : hasTimes));
     this.#totals.runs++;
     this.#totals.estimated ||= estimated;
     if (notJudged.length || isFault(stop)) this.#totals.notJudged++;

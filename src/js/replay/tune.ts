@@ -12,8 +12,9 @@ import { policyOf, type Tree } from "../conditions/policy.js";
 import { expectOptions, type Kind, optional } from "../core/arguments.js";
 import { isGood, type Score, scorer } from "./engine.js";
 import { at } from "./place.js";
-import { play, type Script, toScript } from "./play.js";
+import { play } from "./play.js";
 import { runsOf } from "./run.js";
+import { type Script, toScript } from "./script.js";
 import type { Run, RunInput } from "./types.js";
 
 /** A tuned policy and its evidence. */
@@ -90,12 +91,14 @@ export class Tuner {
     this.#share = maxFalseStops;
   }
 
-  add({ outcome, messages }: Run): void {
-    const script = toScript(messages);
+  add(run: Run): void {
+    const { outcome } = run;
+    const script = toScript(run);
     const stops = (policies: Tree[]) => stopsOf(policies, script);
     this.#samples.add(
       isGood(outcome),
       script.totals,
+      script.needs,
       stops(this.#loops),
       stops(this.#toolErrors),
       stops(this.#repetition),

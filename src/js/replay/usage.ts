@@ -7,13 +7,14 @@ import type { RecordedMessage } from "./types.js";
 
 type Figure = "inputTokens" | "outputTokens" | "cachedInputTokens" | "cacheWriteTokens" | "cost";
 
-/** Gives each step that lacks usage an estimate, in place, and returns those estimates. */
-export function estimateMissing(messages: RecordedMessage[]): Usage[] {
+/** Gives each step that lacks usage and is not `paidFor` an estimate, in place, and returns those estimates. */
+export function estimateMissing(messages: RecordedMessage[], paidFor?: Set<RecordedMessage>): Usage[] {
   const estimate = estimator(messages);
   const estimates: Usage[] = [];
   messages.forEach((message, index) => {
     const previous = messages[index - 1];
     if (message.usage || !isStep(message) || (previous?.type === "reasoning" && previous.usage)) return;
+    if (paidFor?.has(message)) return;
     message.usage = estimate(index);
     estimates.push(message.usage);
   });

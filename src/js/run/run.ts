@@ -5,10 +5,10 @@
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import type { Delta, Message } from "../core/message.js";
-import type { Cause, Charge, EngineSettings, Json, News, Outcome, Stop, Usage } from "../core/shapes.js";
+import type { Admission, Cause, Charge, EngineSettings, Json, News, Outcome, Stop, Usage } from "../core/shapes.js";
 import { readBatch, readUsage } from "../engine/batch.js";
 import { copyJson } from "../engine/copy.js";
-import type { Operation } from "../engine/operations.js";
+import type { CallRequest, Operation } from "../engine/operations.js";
 import * as operations from "../engine/operations.js";
 import { type Reply, RunHandle } from "../engine/run-handle.js";
 import { CallerSignal, reasonOf } from "./caller-signal.js";
@@ -59,6 +59,9 @@ export class Run {
   thrown: { error: unknown } | undefined;
   /** Set by the first subscription. */
   events: Events | undefined;
+  /** The latest call that was asked for, and the latest charges. A recording needs more of them than events tell. */
+  asked: [CallRequest, Admission] | undefined;
+  charges: Charge[] | undefined;
   /** Its `Monitor`, once a user has been given one. */
   face: unknown;
   /** The stop that it had reached on resuming, if that waits for the results of its last step's tool calls. */
@@ -374,6 +377,7 @@ export class Run {
   #record(news: News | null | undefined): void {
     const { isStopped, isLost } = this.#handle.readout;
     if (news) {
+      this.charges = news.charges;
       for (const charge of news.charges) this.#recordCharge(charge);
       for (const cause of news.warnings ?? []) this.events?.add({ type: "warning", cause });
       if (news.listening) this.feed.hosted?.listen(news.listening);

@@ -60,7 +60,7 @@ export class Verifier {
     try {
       const answer = await raceWithStop(run, () => verify(claim()), { onStop });
       if (answer === true) run.act(operations.accept);
-      else if (answer !== STOPPED) this.#reject(typeof answer === "string" ? answer : undefined);
+      else if (answer !== STOPPED) this.reject(typeof answer === "string" ? answer : undefined);
     } catch (error) {
       run.fail(error, "verify", "verify");
     } finally {
@@ -68,7 +68,8 @@ export class Verifier {
     }
   }
 
-  #reject(words: string | undefined): void {
+  /** Rejects the claim that is waiting, if one is. */
+  reject(words?: string): void {
     this.#completion = undefined;
     let restarted: number[] = [];
     this.#run.act(operations.reject(words), (rejection) => {

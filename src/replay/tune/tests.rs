@@ -5,6 +5,7 @@ fn run(verdict: TestResult, steps: u64, tokens_a_step: u64) -> Sample {
     let totals = (1..=steps).map(|step| step * tokens_a_step).collect();
     Sample {
         trace: Trace { verdict, totals },
+        needs: (0..steps).map(|before| before * tokens_a_step + tokens_a_step / 2 + 1).collect(),
         loops: Default::default(),
         tool_errors: Default::default(),
         repetition: None,
@@ -32,6 +33,21 @@ fn picks_the_limit_that_tells_good_runs_from_failed_ones() {
         let tuned = tune(&[good(), good(), other], 0.01).unwrap();
         assert_eq!((tuned.limits, tuned.fitted.good.cut), (limits, 0));
     }
+}
+
+#[test]
+fn a_token_limit_stops_a_run_before_the_call_that_does_not_fit() {
+    let sample = run(TestResult::Failure, 5, 100);
+    for (max, steps) in [(50, 0), (51, 1), (250, 2), (251, 3), (451, 5)] {
+        assert_eq!(Limits { max_total_tokens: Some(max), ..Limits::default() }.stop(&sample), Some(steps));
+    }
+}
+
+#[test]
+fn a_token_limit_leaves_room_for_what_a_good_run_reserved() {
+    let good = Sample { needs: vec![51, 260], ..run(TestResult::Success, 2, 100) };
+    let tuned = tune(&[good, run(TestResult::Failure, 2, 1000)], 0.01).unwrap();
+    assert_eq!((tuned.limits.max_total_tokens, tuned.fitted.good.cut), (Some(260), 0));
 }
 
 #[test]

@@ -1,12 +1,14 @@
 /** Runs in no tool's own format: a list of messages, or an object that holds one. */
 
+import { isObject } from "../../../core/arguments.js";
 import type { Usage } from "../../../core/shapes.js";
 import { stringify } from "../../../core/stringify.js";
 import { broken, type Fields, objectOrEmpty, word } from "../../../formats/fields.js";
 import { toUsage } from "../../../formats/usage.js";
 import { at, type Place, unreadable } from "../../place.js";
+import { readTimeline } from "../../timeline.js";
 import type { LogFormat } from "../format.js";
-import { type Found, runsOfLog, toRun } from "../found.js";
+import { type Found, runOrThrow, runsOfLog, toRun } from "../found.js";
 import { unknownFigures } from "../messages.js";
 import { modelStats, nameObservations } from "../swe-agent.js";
 import { entriesIn } from "./entries.js";
@@ -29,7 +31,13 @@ export function readPlain(value: Fields, place: Place, name: string): Found[] {
   }
   const stated = at(place, () => totalOf(value));
   const total = { ...stated, model: stated?.model ?? word(value.model) };
-  return [toRun({ id: id ?? first?.[0], outcome, messages: nameObservations(value, entries), total }, place, name)];
+  const found = toRun(
+    { id: id ?? first?.[0], outcome, messages: nameObservations(value, entries), total },
+    place,
+    name,
+  );
+  if (isObject(value.haltwise)) runOrThrow(found).haltwise = at(place, () => readTimeline(value.haltwise as Fields));
+  return [found];
 }
 
 function totalOf(run: Fields): Usage | undefined {
