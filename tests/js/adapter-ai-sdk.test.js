@@ -162,7 +162,7 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
         const monitor = new MaxStepTermination(5).start();
         const prepareStep = () => Promise.reject(new Error("No plan"));
         await assert.rejects(call(monitor, { ...aiSdkModel(sdk, working), prepareStep }), /No plan/);
-        assert.deepEqual([monitor.stop.outcome, monitor.stop.reason], ["error", "No plan"]);
+        assert.deepEqual([monitor.stop.outcome, monitor.stop.reason], ["error", "The run failed with an error"]);
       });
 
       test("calls to a tool that does not exist count as failures", async () => {
@@ -394,7 +394,7 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
       await play(monitor, () => [...text, { type: "error", error: new Error("Overloaded") }, finish("error")]);
       assert.deepEqual(
         [monitor.stop.outcome, monitor.stop.reason, monitor.usage.inputTokens],
-        ["error", "Overloaded", 10],
+        ["error", "The run failed with an error", 10],
       );
     });
 

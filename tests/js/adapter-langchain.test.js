@@ -54,10 +54,10 @@ test("the default recursionLimit is a stop that names it, and not an exception",
 });
 
 test("the last call that recursionLimit allows may finish the run, or wrap it up", async () => {
-  const finishing = (index) => (index === 11 ? { text: "It is 42." } : working(index));
+  const finishing = (index) => (index === 11 ? { text: "It is 42.\nDONE" } : working(index));
   const obedient = (index, { toolsOff }) => (toolsOff ? { text: "Probably 42.\nDONE" } : working(index));
   for (const [script, wrapUp, outcome, answer] of [
-    [finishing, false, "completed", "It is 42."],
+    [finishing, false, "completed", "It is 42.\nDONE"],
     [obedient, true, "limit", "Probably 42.\nDONE"],
   ]) {
     const monitor = new MaxStepTermination(20).or(new MarkerTermination("DONE")).start();

@@ -39,5 +39,5 @@ test("an adapter works beside haltwise/slim", async () => {
     const monitor = new MaxStepTermination(1).start();
     await generateText(withMonitor(monitor, { model: aiSdkModel(AI_SDKS[6], [{ text: "Hi." }]).model, prompt: "Go." }));
     console.log(monitor.stop.outcome);`;
-  assert.equal(await runIn(root, process.execPath, "--input-type=module", "--eval", code), "limit");
+  assert.equal(await runIn(root, process.execPath, "--input-type=module", "--eval", code), "completed");
 });

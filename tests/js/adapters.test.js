@@ -215,7 +215,7 @@ const SCENARIOS = {
     },
   }),
   "a wrap-up in which the model calls a tool all the same": (live) => ({
-    needs: "refuse calls",
+    needs: "wrap up",
     policy: new h.MaxStepTermination(1),
     wrapUp: "Answer now.",
     script: [{ text: "Probably 42.", calls: [["pay"]] }],
@@ -265,7 +265,7 @@ async function play(host, row) {
   const { requests, messages, error } = outcome;
   const { stop, usage } = live.monitor;
   if (!expect.error) assert.ifError(error);
-  else for (const text of [error.message, stop.reason]) assert.match(text, expect.error);
+  else assert.match(error.message, expect.error);
 
   const results = messages.flatMap(({ results }) => results ?? []);
   const found = {

@@ -84,21 +84,26 @@ function langChain(isStreamed) {
   });
 }
 
-const agents = host([...MANAGED, "cap", "stream"], agentsModel, async ({ monitor, model, messages, tools, wrapUp }) => {
-  const agent = new Agent({ name: "assistant", model, tools: agentsTools(tools) });
-  const items = messages.map(({ role, content }) =>
-    role === "user"
-      ? { role, content }
-      : { role, status: "completed", content: [{ type: "output_text", text: content }] },
-  );
-  return (await runWithMonitor(monitor, agent, items, { wrapUp })).history;
-});
+const agents = host(
+  [...MANAGED, "cap", "refuse calls", "stream", "keep cut text"],
+  agentsModel,
+  async ({ monitor, model, messages, tools, wrapUp }) => {
+    const agent = new Agent({ name: "assistant", model, tools: agentsTools(tools) });
+    const items = messages.map(({ role, content }) =>
+      role === "user"
+        ? { role, content }
+        : { role, status: "completed", content: [{ type: "output_text", text: content }] },
+    );
+    return (await runWithMonitor(monitor, agent, items, { wrapUp })).history;
+  },
+);
 
 function openAiClient(script) {
   const { requests, next } = player(script);
   async function fetch(_url, { body, signal }) {
     const aborted = new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
-    const { text, calls, usage, whole } = next({ signal, prompt: JSON.parse(body).messages });
+    const { messages, max_completion_tokens: cap } = JSON.parse(body);
+    const { text, calls, usage, whole } = next({ signal, prompt: messages, cap });
     const failure = await Promise.race([aborted, whole().catch((error) => error)]);
     if (failure) return Response.json({ error: { message: failure.message } }, { status: 400 });
     const tool_calls = calls.map(({ id, name, input }) => ({
@@ -107,14 +112,17 @@ function openAiClient(script) {
       function: { name, arguments: JSON.stringify(input) },
     }));
     const message = { role: "assistant", content: text, ...(calls.length > 0 && { tool_calls }) };
-    return Response.json({ choices: [{ message }], usage: { prompt_tokens: usage[0], completion_tokens: usage[1] } });
+    return Response.json({
+      choices: [{ message }],
+      usage: usage && { prompt_tokens: usage[0], completion_tokens: usage[1] },
+    });
   }
   return { requests, model: new OpenAI({ apiKey: "none", baseURL: "http://127.0.0.1/v1", fetch }) };
 }
 
 const runLoop = await recipe("runLoop");
-const ownLoop = host([], openAiClient, ({ monitor, model: client, messages, tools }) =>
-  runLoop(monitor, client, { model: "scripted", messages }, async ({ function: call }, signal) =>
+const ownLoop = host(["cap", "refuse calls", "estimate"], openAiClient, ({ monitor, model: client, messages, tools }) =>
+  runLoop(monitor, client, { model: "scripted", messages }, async (call, signal) =>
     tools[call.name](JSON.parse(call.arguments), signal),
   ),
 );

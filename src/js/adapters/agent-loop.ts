@@ -6,15 +6,20 @@
  */
 
 import { beginCall, type CallOptions } from "../call/begin.js";
-import type { ModelCall } from "../call/model-call.js";
 import { type Step, toolCallsIn } from "../call/step.js";
 import { REFUSALS, wordingOf } from "../call/wording.js";
+import { HaltwiseError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
 import { isStep, type Message, type ToolResult } from "../core/message.js";
 import * as operations from "../engine/operations.js";
+import { objectOrEmpty } from "../formats/fields.js";
 import { Monitor } from "../monitor/monitor.js";
 import { GRACE_SECONDS, raceWithStop, STOPPED } from "../run/race.js";
 import type { Run } from "../run/run.js";
+import { type CapRange, Exchange } from "./exchange.js";
+
+/** Anthropic's words for a response that it wants sent back as it is, so that the model can carry on. */
+const PAUSED = /^(pause_turn|compaction)$/;
 
 export class AgentLoop {
   readonly run: Run;
@@ -22,10 +27,12 @@ export class AgentLoop {
   readonly wrapUp: string | undefined;
 
   readonly #controller = new AbortController();
+  readonly #capRanges = new Map<string | undefined, CapRange>();
   #hasTask = false;
   /** The latest response, while its tool calls have no results. */
   #step: Step | undefined;
   #hasAnswered = false;
+  #isPaused = false;
   #releaseIdle: (() => void) | undefined;
 
   constructor(monitor: Monitor, wrapUp: boolean | string | undefined) {
@@ -45,6 +52,16 @@ export class AgentLoop {
     return this.#hasTask;
   }
 
+  /** The latest response calls no tool, or none that may run. */
+  get hasAnswered(): boolean {
+    return this.#hasAnswered;
+  }
+
+  /** The latest response is one that the model would carry on from. Nothing may be said in between. */
+  get isPaused(): boolean {
+    return this.#isPaused;
+  }
+
   /**
    * Checks what follows the last response in the opening conversation: the user's words, and any results that a
    * resumed run is waiting for. The rest is history. Only the first call does anything.
@@ -60,29 +77,36 @@ export class AgentLoop {
   }
 
   /** Null if the run has stopped, or cannot afford the call. */
-  async beginCall(options: CallOptions): Promise<ModelCall | null> {
+  async beginCall(options: CallOptions & { source: string }, leastCap = 1): Promise<Exchange | null> {
     this.#releaseIdle?.();
     this.#hasAnswered = false;
     await yieldToEventLoop();
-    return beginCall(this.run, { ...options, wrapUp: this.wrapUp !== undefined });
+    const call = await beginCall(this.run, { ...options, wrapUp: this.wrapUp !== undefined });
+    const range = this.#capRanges.get(options.model) ?? { least: leastCap, most: Infinity };
+    this.#capRanges.set(options.model, range);
+    return call && new Exchange(this.run, call, options.source, options.maxOutputTokens, range);
   }
 
-  /** What the model must be told with this call, or "". */
-  notesFor({ notes, wrapsUp }: ModelCall, isLast = wrapsUp): string {
-    return [...notes, (isLast && this.wrapUp) || []].flat().join("\n\n");
+  /** What the model must be told with this call. */
+  notesFor({ call }: Exchange, wrapsUp = call.wrapsUp): string[] {
+    return wrapsUp && this.wrapUp ? [...call.notes, this.wrapUp] : [...call.notes];
   }
 
-  /** Takes a whole response. If it calls tools, the verdict waits for their results. */
-  async endCall(call: ModelCall, response: readonly Message[]): Promise<void> {
-    this.#hasAnswered = toolCallsIn(response).length === 0;
-    const step = await call.end(response);
-    this.#step = step.refusals.length > 0 ? step : undefined;
-  }
-
-  /** Ends a call that the run stopped in the middle of, with the text that it had streamed. */
-  async cutCall(call: ModelCall, source: string, text: string): Promise<void> {
-    this.run.end();
-    if (text) await call.end({ source, role: "agent", content: text, partial: true });
+  /**
+   * Takes a whole response. If it calls tools, the verdict waits for their results. But a wrap-up's calls, and those of a
+   * blocked or malformed response, get none: then `hasAnswered` is true, and the framework must not see them.
+   */
+  async endCall(exchange: Exchange, response: readonly Message[]): Promise<void> {
+    const { call } = exchange;
+    exchange.close();
+    const ending = call.end(response);
+    // The Agents SDK starts its tools without waiting for this, so all that they need is known before the first await.
+    const step = call.step;
+    this.#step = step;
+    this.#hasAnswered = !step?.refusals.length || call.wrapsUp || step.refusals.includes("badEnding");
+    this.#isPaused = PAUSED.test(response.findLast(isStep)?.finishReason ?? "");
+    await ending;
+    if (this.#hasAnswered && this.#step === step) await this.endStep([]);
   }
 
   /** Why a tool call must not run, if it must not. */
@@ -104,9 +128,9 @@ export class AgentLoop {
     this.#step = undefined;
     const source = step?.response.findLast(isStep)?.source;
     if (!step || !source) return void (after.length > 0 && (await this.run.checkAsync(after)));
-    const results = toolCallsIn(step.response).flatMap(({ id, name }) => {
+    const results = toolCallsIn(step.response).flatMap(({ id, name }, index) => {
       const result = shown.get(id);
-      return result ? { ...result, name } : [];
+      return result ? { ...result, name, ...(step.refusals[index] && { isError: true }) } : [];
     });
     await step.end(results.length > 0 ? [{ type: "tool-result", source, role: "agent", results }, ...after] : after);
   }
@@ -139,11 +163,19 @@ export class AgentLoop {
     this.#controller.abort(this.run.abortReason());
   }
 
+  /** Says that the model has nothing more to do. Returns what to tell it, if it must go on. */
+  async tryComplete(): Promise<string | undefined> {
+    const verdict = await this.run.tryComplete();
+    if (!verdict.stop) return verdict.feedback;
+    await this.run.settled;
+    return undefined;
+  }
+
   /** The framework's loop is over, and cannot go on. An earlier stop stands. */
   async finish(): Promise<void> {
-    if (this.#step) this.handOff();
-    const { stop } = await this.run.tryComplete();
-    if (!stop) this.run.end("failed", "The work is not done, and the framework's loop cannot go on");
+    if (this.#step?.refusals.includes(null)) this.handOff();
+    else await this.endStep([]);
+    if (await this.tryComplete()) this.run.end("failed", "The work is not done, and the agent's loop has ended");
     await this.run.settled;
   }
 
@@ -152,10 +184,10 @@ export class AgentLoop {
     this.run.end("handoff", "A tool call is waiting for an answer from outside the run");
   }
 
-  /** Ends the run with what was thrown, unless it has ended. */
+  /** Ends the run for what was thrown, unless it has ended. */
   async fail(error: unknown): Promise<void> {
-    this.run.fail(error);
-    this.run.end();
+    if (objectOrEmpty(error).name === "AbortError") this.run.cancel();
+    else this.run.end("error", reasonFor(error));
     await this.run.settled;
   }
 
@@ -168,6 +200,14 @@ export class AgentLoop {
       throw error;
     }
   }
+}
+
+/** Reasons get shown in pages, and a framework's error may repeat a key or a prompt. So only its kind is told. */
+function reasonFor(error: unknown): string {
+  if (error instanceof HaltwiseError) return error.message;
+  const { name, status, statusCode = status } = objectOrEmpty(error);
+  const kind = typeof name === "string" && /^\w{1,60}Error$/.test(name) ? name : "an error";
+  return `The run failed with ${kind}${typeof statusCode === "number" ? ` (status ${statusCode})` : ""}`;
 }
 
 function sinceLastStep(conversation: readonly Message[]): Message[] {

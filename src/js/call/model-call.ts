@@ -24,6 +24,8 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
   readonly notes: readonly string[];
   /** The host asked for a wrap-up, and this call is it. @internal */
   readonly wrapsUp: boolean;
+  /** Set as soon as the engine has the response, which is before `end` resolves. @internal */
+  step: Step | undefined;
 
   readonly #run: Run;
   readonly #call: OpenCall;
@@ -105,13 +107,9 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     expectOptions(options, { finishReason: optional(aString) });
     if (!this.#ending) {
       const submission = this.#toSubmission(response, options.finishReason);
-      const finish = async () => {
-        const refusals = await this.#run.feed.submitAsync(submission);
-        return this.#close(submission.messages, refusals);
-      };
       // Listeners run as it is submitted, and must find it ended.
       this.#ending = Promise.resolve() as never;
-      this.#ending = finish();
+      this.#ending = this.#run.feed.submitAsync(submission).then(() => this.#close());
     }
     const step = await this.#ending;
     await this.#call.paid;
@@ -120,8 +118,8 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
 
   /** Like `end`, for a run that has nothing to wait for. @internal */
   endNow(response: readonly Message[]): Step {
-    const submission = this.#toSubmission(response, undefined);
-    return this.#close(submission.messages, this.#run.feed.submit(submission));
+    this.#run.feed.submit(this.#toSubmission(response, undefined));
+    return this.#close();
   }
 
   /** Says that the call failed. It is no step, and costs only what was reported or streamed. You may try again. */
@@ -134,10 +132,10 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     await this.#call.paid;
   }
 
-  #close(response: readonly Message[], refusals: (Refusal | null)[]): Step {
+  #close(): Step {
     this.#run.calls.remove(this.#call);
-    const step = Step.of(this.#run, response, refusals, (results) => this.#observer?.counted(this, results));
-    if (refusals.length > 0) this.#observer?.opened(step);
+    const step = this.step as Step;
+    if (step.refusals.length > 0) this.#observer?.opened(step);
     return step;
   }
 
@@ -162,6 +160,10 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
       messages = messages.map((message) => (message.usage ? { ...message, usage: named(message.usage) } : message));
     }
     const submission = run.feed.toSubmission(messages, given, batch, (response) => operations.endCall(id, response));
-    return { ...submission, onTaken: () => this.#observer?.counted(this, submission.messages) };
+    const onTaken = (refusals: (Refusal | null)[]) => {
+      this.step = Step.of(run, submission.messages, refusals, (results) => this.#observer?.counted(this, results));
+      this.#observer?.counted(this, submission.messages);
+    };
+    return { ...submission, onTaken };
   }
 }

@@ -11,12 +11,14 @@ import type {
 } from "ai";
 import { aWrapUp } from "../../call/wording.js";
 import { anObject, aSignal, expect, expectOptions, optional } from "../../core/arguments.js";
-import { yieldToEventLoop } from "../../core/event-loop.js";
+import { HaltwiseError } from "../../core/errors.js";
 import { toMessages } from "../../formats/index.js";
 import type { Monitor } from "../../monitor/monitor.js";
 import { STOPPED } from "../../run/race.js";
 import { AgentLoop } from "../agent-loop.js";
-import { monitoredModel } from "./model.js";
+import { Notes } from "../notes.js";
+import { FEEDBACK, feedbackTool, isFeedback } from "./feedback.js";
+import { monitoredModel, type Shared } from "./model.js";
 import { monitoredCallbacks, monitoredTools } from "./tools.js";
 
 type GenerateOptions<TOOLS extends ToolSet> = Parameters<typeof generateText<TOOLS>>[0];
@@ -39,7 +41,7 @@ type Prepared<TOOLS extends ToolSet> =
   (Omit<NonNullable<PrepareStepResult<TOOLS>>, "model"> & { model?: unknown }) | undefined;
 
 /**
- * Puts a call of `generateText` or `streamText` under a monitor, and ends the monitor when the call is over.
+ * Puts one call of `generateText`, `streamText` or a `ToolLoopAgent` under a monitor, and ends the monitor when it is over.
  *
  * A stop is an ordinary result, and `monitor.stop` says why. Steps go on until the policy, your own `stopWhen` or the
  * model ends them. Your callbacks still run, and your `abortSignal` does what it always does and cancels the monitor.
@@ -67,26 +69,35 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
   const onStep = options.onStepEnd ? "onStepEnd" : "onStepFinish";
   const onEnd = options.onEnd ? "onEnd" : "onFinish";
   const prepareStep = options.prepareStep ?? options.experimental_prepareStep;
+  const shared: Shared = { loop, notes: newNotes(), unsaid: [], options };
+  let hasStarted = false;
 
   return {
     ...options,
-    ...(options.tools && { tools: monitoredTools(options.tools, loop) }),
+    tools: { ...monitoredTools(options.tools ?? {}, loop), [FEEDBACK]: feedbackTool },
     experimental_transform: [() => endingWith(loop), ...[options.experimental_transform ?? []].flat()],
 
-    prepareStep: (step) =>
-      loop.failing(async () => {
+    prepareStep(step) {
+      // Steering may prepare the first step again.
+      if (hasStarted && step.stepNumber === 0 && !options.experimental_steering) throw usedTwice();
+      hasStarted = true;
+      return loop.failing(async () => {
         await loop.takeTask(() => toMessages(step.messages));
-        const prepared = await loop.race(() => prepareStep?.(step)).then((value) => (value === STOPPED ? {} : value));
-        return { ...prepared, model: monitoredModel(prepared?.model ?? step.model, loop, options) };
-      }),
+        const answer = await loop.race(() => prepareStep?.(step));
+        const prepared = answer === STOPPED ? undefined : answer;
+        const active = prepared?.activeTools ?? options.activeTools ?? options.experimental_activeTools;
+        const model = monitoredModel(prepared?.model ?? step.model, shared);
+        return { ...prepared, model, activeTools: active && [...active, FEEDBACK] };
+      });
+    },
 
     stopWhen: ({ steps }) =>
       loop.failing(async () => {
         await loop.endStep(toMessages(steps.slice(-1)));
-        await yieldToEventLoop();
-        const ask = () => Promise.all([options.stopWhen ?? []].flat().map((condition) => condition({ steps })));
-        const answers = loop.run.poll() ? STOPPED : await loop.race(ask);
-        if (answers !== STOPPED && answers.some(Boolean)) await loop.finish();
+        const isRejected = steps.at(-1)?.toolCalls.some(isFeedback);
+        if (!loop.run.poll() && !isRejected && (await loop.race(() => isMet(options, steps))) === true) {
+          shared.unsaid.push(...[(await loop.tryComplete()) ?? []].flat());
+        }
         // Going on lets the SDK report the caller's abort in its own way.
         return loop.run.isOver() && !options.abortSignal?.aborted;
       }),
@@ -116,8 +127,33 @@ type Given = Omit<GenerateOptions<ToolSet>, "prompt" | "messages"> &
   Pick<StreamOptions<ToolSet>, "experimental_transform"> & {
     onStepEnd?: GenerateOptions<ToolSet>["onStepFinish"];
     onEnd?: GenerateOptions<ToolSet>["onFinish"];
+    prepareCall?: unknown;
+    experimental_steering?: unknown;
     onStepError?(event: { error: unknown }): unknown;
   };
+
+/** Whether the caller's own `stopWhen` is met. */
+async function isMet(options: Given, steps: StepResult<ToolSet>[]): Promise<boolean> {
+  const ask = async (shown: typeof steps) =>
+    (await Promise.all([options.stopWhen ?? []].flat().map((condition) => condition({ steps: shown })))).some(Boolean);
+  // A ToolLoopAgent gives `prepareCall` its settings and then, if they have no `stopWhen`, one that counts 20 steps.
+  const keys = Object.keys(options);
+  const mayBeDefault =
+    steps.length === 20 && options.prepareCall && keys.indexOf("prepareCall") < keys.indexOf("stopWhen");
+  return ask(mayBeDefault ? steps.slice(1) : steps);
+}
+
+function newNotes(): Shared["notes"] {
+  return new Notes(
+    ({ role, content }) => (role === "tool" ? content.find((part) => "toolCallId" in part)?.toolCallId : undefined),
+    (role, text) => ({ role: role === "user" ? role : "assistant", content: [{ type: "text", text }] }),
+  );
+}
+
+function usedTwice(): HaltwiseError {
+  const cause = "serves one call, and has been used. Start a monitor, and call withMonitor, for each call of an agent";
+  return new HaltwiseError("invalid_argument", cause, { path: "monitor" });
+}
 
 /** Ends the monitor before a stream's last part is passed on, so that `messageMetadata` can read the stop. */
 function endingWith(loop: AgentLoop): TransformStream<TextStreamPart<ToolSet>, TextStreamPart<ToolSet>> {
@@ -126,7 +162,7 @@ function endingWith(loop: AgentLoop): TransformStream<TextStreamPart<ToolSet>, T
       if (part.type === "finish") await loop.finish();
       else if (part.type === "error") await loop.fail(part.error);
       // An abort that is not the caller's is the SDK's own `timeout`.
-      else if (part.type === "abort") await loop.fail(part.reason ?? "The call was aborted");
+      else if (part.type === "abort") await loop.fail({ name: "TimeoutError" });
       controller.enqueue(part);
     },
   });

@@ -3,68 +3,70 @@
  * abort would lose the step's usage and make the whole call throw.
  */
 
-import { gateway, type LanguageModel } from "ai";
+import { gateway, type LanguageModel, type ToolSet } from "ai";
 import { prepareRetries } from "ai/internal";
-import type { ModelCall } from "../../call/model-call.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
-import type { Message } from "../../core/message.js";
 import { toMessages } from "../../formats/index.js";
 import { STOPPED } from "../../run/race.js";
 import type { AgentLoop } from "../agent-loop.js";
-import { isClientCall, type Model, type Part, Relay } from "./relay.js";
+import { type Exchange, LEAST_RESPONSES_CAP } from "../exchange.js";
+import type { Notes } from "../notes.js";
+import { capOf, withCap } from "./cap.js";
+import { feedbackCall, withoutFeedbackTool } from "./feedback.js";
+import { type AnyPart, isClientCall, type Model, type Params, type Part, Relay } from "./relay.js";
 
-type Params = Parameters<Model["doGenerate"]>[0];
 type Response = Awaited<ReturnType<Model["doGenerate"]>>;
-type Ending = Pick<Response, "finishReason" | "usage">;
-type Options = { maxRetries?: number; experimental_steering?: unknown };
+type Ending = Pick<Response, "finishReason" | "usage" | "providerMetadata">;
+
+/** What the requests of one call of `generateText` or `streamText` share. */
+export type Shared = {
+  loop: AgentLoop;
+  notes: Notes<Params["prompt"][number]>;
+  /** A rejection of the caller's `stopWhen`, which the next request must carry. */
+  unsaid: string[];
+  options: { tools?: ToolSet; maxRetries?: number; experimental_steering?: unknown };
+};
 
 const SOURCE = "assistant";
-/** The least cap that OpenAI's Responses API takes. */
-const LEAST_RESPONSES_CAP = 16;
+/** The models whose input is reported as their stream begins, though only in its raw chunks. */
+const REPORTS_EARLY = /anthropic|claude|gemini/;
 
-export function monitoredModel(given: LanguageModel, loop: AgentLoop, options: Options): LanguageModel {
+export function monitoredModel(given: LanguageModel, shared: Shared): LanguageModel {
   const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway;
   const model = (typeof given === "string" ? provider.languageModel(given) : given) as Model;
   const methods: Partial<Model> = {
-    doGenerate: (params) => new Exchange(model, params, loop, options).generate(),
-    doStream: (params) => new Exchange(model, params, loop, options).stream(),
+    doGenerate: (params) => new ModelRequest(model, params, shared).generate(),
+    doStream: (params) => new ModelRequest(model, params, shared).stream(),
   };
   return new Proxy(methods as Model, { get: (_, key: keyof Model) => methods[key] ?? model[key] });
 }
 
 /** One request and its response. */
-class Exchange {
-  readonly #model: Model;
-  readonly #params: Params;
-  readonly #loop: AgentLoop;
-  readonly #options: Options;
-  /** Absent if the run had stopped already. */
-  #call: ModelCall | null = null;
+class ModelRequest {
+  /** Null if the run had stopped already. */
+  #exchange: Exchange | null = null;
   #isCancelled = false;
 
-  constructor(model: Model, params: Params, loop: AgentLoop, options: Options) {
-    this.#model = model;
-    this.#params = params;
-    this.#loop = loop;
-    this.#options = options;
-  }
+  constructor(
+    private readonly model: Model,
+    private readonly params: Params,
+    private readonly shared: Shared,
+  ) {}
 
   async generate(): Promise<Response> {
     try {
-      const response = await this.#send((params) => this.#model.doGenerate(params));
-      const call = this.#call;
-      if (!call || !response) return { content: [], warnings: [], ...(await this.#cut()) };
-      const isDropped = (part: { type: string }) => call.wrapsUp && isClientCall(part);
-      const kept = { ...response, ...this.#ending(response), content: response.content.filter((p) => !isDropped(p)) };
-      await this.#loop.endCall(call, messagesOf(kept.content, kept));
-      return kept;
+      const response = await this.#send((params) => this.model.doGenerate(params));
+      if (!response || !this.#exchange) return { content: [], warnings: [], ...(await this.#cut()) };
+      const [content, ending] = await this.#end(this.#exchange, response.content, response.content, response);
+      return { ...response, ...ending, content };
     } catch (error) {
       throw await this.#failed(error);
     }
   }
 
   async stream(): Promise<{ stream: ReadableStream<Part> }> {
-    const response = await this.#send((params) => this.#model.doStream(params)).catch(async (error) => {
+    const raw = REPORTS_EARLY.test(this.model.provider + this.model.modelId) && { includeRawChunks: true };
+    const response = await this.#send((params) => this.model.doStream({ ...params, ...raw })).catch(async (error) => {
       throw await this.#failed(error);
     });
     const reader = response?.stream.getReader();
@@ -79,8 +81,7 @@ class Exchange {
       },
       cancel: async (reason) => {
         this.#isCancelled = true;
-        await this.#call?.fail();
-        await reader?.cancel(reason);
+        await Promise.all([this.#exchange?.fail(), reader?.cancel(reason)]);
       },
     });
     return { ...response, stream };
@@ -88,9 +89,9 @@ class Exchange {
 
   /** Passes the provider's parts on as they come, so that a slow reader does not look like an idle model. */
   async #relay(reader: ReadableStreamDefaultReader<Part> | undefined, pass: (part: Part) => void): Promise<void> {
-    const [call, loop] = [this.#call, this.#loop];
-    if (!call || !reader) return pass({ type: "finish", ...(await this.#cut()) });
-    const relay = new Relay(call, pass);
+    const [exchange, { loop }] = [this.#exchange, this.shared];
+    if (!exchange || !reader) return pass({ type: "finish", ...(await this.#cut()) });
+    const relay = new Relay(exchange, pass, this.params.includeRawChunks);
     const read = await loop.race(async () => {
       for (let next = await reader.read(); !next.done && !loop.signal.aborted; next = await reader.read()) {
         relay.take(next.value);
@@ -99,98 +100,134 @@ class Exchange {
         if (next.value.type !== "error") await yieldToEventLoop();
       }
     });
-    if (read === STOPPED) {
-      reader.cancel(loop.signal.reason).catch(() => {});
-      relay.release(false);
-      return pass({ type: "finish", ...(await this.#cut(relay.hasFailed ? "" : relay.text)) });
-    }
-    const finish = relay.finish && { ...relay.finish, ...this.#ending(relay.finish) };
-    const ending = finish ?? unfinished(this.#model);
+    let [rest, ending]: [Part[], Ending | undefined] = [relay.rest.filter((part) => !isClientCall(part)), relay.finish];
     // The SDK may try again after an error, so the run ends only if that reaches the caller.
-    if (relay.hasFailed) await fail(call, messagesOf(relay.content, ending));
-    else if (!this.#isCancelled) await loop.endCall(call, messagesOf(relay.content, ending));
+    if (relay.hasFailed) exchange.report(ending?.usage);
+    if (relay.hasFailed) await exchange.fail();
+    // Reading what is left, which is at most the end of the body, keeps the connection fit for reuse.
+    (read === STOPPED ? reader.cancel(loop.signal.reason) : reader.read()).catch(() => {});
     // A request that the SDK has let go of may end after the next has begun.
-    if (!this.#isCancelled) loop.holdIdle();
-    relay.release(!call.wrapsUp && !relay.hasFailed);
-    if (finish) pass(finish);
-    // What is left is at most the end of the body, and reading it keeps the connection fit for reuse.
-    reader.read().catch(() => {});
+    if (this.#isCancelled) return;
+    if (read === STOPPED) ending = await this.#cut();
+    else if (!relay.hasFailed) {
+      [rest, ending] = await this.#end(exchange, relay.content, relay.rest, ending ?? this.#unfinished());
+      loop.holdIdle();
+    }
+    for (const part of rest) pass(part);
+    if (ending) pass({ ...relay.finish, ...ending, type: "finish" });
   }
 
   /** Retries here, by the SDK's own rules, so that a stop ends the wait between attempts and any error is final. */
   async #send<T>(request: (params: Params) => PromiseLike<T>): Promise<T | undefined> {
-    const loop = this.#loop;
-    const { prompt, tools, toolChoice, maxOutputTokens } = this.#params;
-    const call = await loop.beginCall({
-      source: SOURCE,
-      model: this.#model.modelId,
-      prompt: this.#params,
-      maxOutputTokens,
-    });
-    this.#call = call;
-    if (!call) return undefined;
-    const abortSignal = AbortSignal.any([loop.signal, this.#params.abortSignal ?? []].flat());
-    const least = /\.responses$/.test(this.#model.provider) ? LEAST_RESPONSES_CAP : 1;
-    const params: Params = {
-      ...this.#params,
-      abortSignal,
-      maxOutputTokens: call.maxOutputTokens && Math.max(call.maxOutputTokens, least),
-      toolChoice: toolChoice && { ...toolChoice },
+    const [{ provider, modelId: model }, { loop, notes, unsaid, options }] = [this.model, this.shared];
+    const given = withoutFeedbackTool(this.params);
+    const exchange = await loop.beginCall(
+      { source: SOURCE, model, prompt: given, maxOutputTokens: capOf(given) },
+      provider.endsWith(".responses") ? LEAST_RESPONSES_CAP : 1,
+    );
+    this.#exchange = exchange;
+    if (!exchange) return undefined;
+
+    const abortSignal = AbortSignal.any([loop.signal, given.abortSignal ?? []].flat());
+    const prompt = notes.addTo(given.prompt, [...unsaid.splice(0), ...loop.notesFor(exchange)], model);
+    let toolChoice = given.toolChoice && { ...given.toolChoice };
+    // Bedrock's provider turns tools off by dropping every call and result from the conversation.
+    if (exchange.call.wrapsUp && given.tools) toolChoice = { type: provider === "amazon-bedrock" ? "auto" : "none" };
+    const attempt = async (): Promise<T> => {
+      try {
+        return await request(withCap({ ...given, abortSignal, prompt, toolChoice }, exchange.cap));
+      } catch (error) {
+        if (exchange.adaptCap(error)) return attempt();
+        throw error;
+      }
     };
-    const text = loop.notesFor(call);
-    if (text) params.prompt = [...prompt, { role: "user", content: [{ type: "text", text }] }];
-    if (call.wrapsUp) {
-      if (tools?.length) params.toolChoice = { type: "none" };
-      this.#waiveToolChoice();
+    const { retry } = prepareRetries({ maxRetries: options.maxRetries, abortSignal });
+    try {
+      const response = await loop.race(() => retry(attempt));
+      return response === STOPPED ? undefined : response;
+    } catch (error) {
+      const response = exchange.responseIn(error);
+      if (!response) throw error;
+      await loop.endCall(exchange, response);
+      await loop.finish();
+      return undefined;
     }
-    const { retry } = prepareRetries({ maxRetries: this.#options.maxRetries, abortSignal });
-    const response = await loop.race(() => retry(() => request(params)));
-    return response === STOPPED ? undefined : response;
   }
 
-  /** A wrap-up's calls are dropped, so it cannot be said to end in them. */
-  #ending({ finishReason, usage }: Ending): Ending {
-    const isDropped = this.#call?.wrapsUp && finishReason.unified === "tool-calls";
-    return { finishReason: isDropped ? { ...finishReason, unified: "stop" } : finishReason, usage };
-  }
+  /** Gives the monitor the whole `content`. Returns what the SDK may have of `parts`, and the ending to go with them. */
+  async #end<P extends AnyPart>(
+    exchange: Exchange,
+    content: AnyPart[],
+    parts: P[],
+    ending: Ending,
+  ): Promise<[P[], Ending]> {
+    const [{ provider, modelId }, { loop, options }] = [this.model, this.shared];
+    const { finishReason, usage, providerMetadata } = ending;
+    const step = { content, finishReason, usage, providerMetadata, model: { provider, modelId } };
+    await loop.endCall(exchange, toMessages(step, { source: SOURCE }));
 
-  async #cut(text = ""): Promise<Ending> {
-    if (this.#call) await this.#loop.cutCall(this.#call, SOURCE, text);
-    this.#params.abortSignal?.throwIfAborted();
+    // A call can be refused only by its `execute`. The SDK runs none after a cut, and leaves those without one to a page.
+    const canRefuse = ({ toolName = "" }: AnyPart) =>
+      options.tools?.[toolName]?.execute && !exchange.call.step?.refusals.includes("cutShort");
+    const mayStay = (call: AnyPart) =>
+      !loop.hasAnswered && (canRefuse(call) || !loop.refusal(call.toolName ?? "", call.toolCallId ?? ""));
+    const kept = parts.filter((part) => !isClientCall(part) || mayStay(part));
+    if (kept.some(isClientCall)) return [kept, ending];
+
+    const isForced = /^(required|tool)$/.test(this.params.toolChoice?.type ?? "");
+    if (loop.run.isOver() || kept.length < parts.length) this.#waiveToolChoice();
+    // Unless it is answered, the SDK goes on for a provider's tool that is still at work or a steering message, and
+    // throws for a call that was required.
+    else if (
+      !loop.isPaused &&
+      (isForced || isWaiting(content) || (options.experimental_steering && !loop.run.verifier))
+    ) {
+      if (content.some(({ type }) => type === "tool-approval-request")) loop.handOff();
+      return [kept, ending];
+    }
+    await loop.endStep([]);
+    const feedback = await loop.tryComplete();
+    if (feedback === undefined) return [kept, finishReason.unified === "tool-calls" ? endedBy("stop", ending) : ending];
     this.#waiveToolChoice();
-    return unfinished(this.#model);
+    return [[...kept, feedbackCall(loop.isPaused ? "" : feedback) as AnyPart as P], endedBy("tool-calls", ending)];
+  }
+
+  async #cut(): Promise<Ending> {
+    await this.#exchange?.cut();
+    this.params.abortSignal?.throwIfAborted();
+    this.#waiveToolChoice();
+    return this.#unfinished();
   }
 
   /** The SDK throws if a response lacks a required call. It made this object for the step, and looks at it afterwards. */
   #waiveToolChoice(): void {
-    if (this.#params.toolChoice) Object.assign(this.#params.toolChoice, { type: "auto" });
+    if (this.params.toolChoice) Object.assign(this.params.toolChoice, { type: "auto" });
   }
 
   async #failed(error: unknown): Promise<unknown> {
+    await this.#exchange?.fail();
     // Steering aborts a request in order to make it again.
-    const isSteered = this.#options.experimental_steering && this.#params.abortSignal?.aborted;
-    await this.#call?.fail();
-    if (!isSteered) await this.#loop.fail(error);
+    const isSteered = this.shared.options.experimental_steering && this.params.abortSignal?.aborted;
+    if (!isSteered) await this.shared.loop.fail(error);
     return error;
+  }
+
+  /** The ending of a response that had none. Its estimated usage is the monitor's alone. */
+  #unfinished(): Ending {
+    const isOld = (this.model.specificationVersion as string) === "v2";
+    const usage = isOld ? {} : { inputTokens: {}, outputTokens: {} };
+    return { finishReason: isOld ? "other" : { unified: "other", raw: undefined }, usage } as Ending;
   }
 }
 
-/** A call that failed still costs what the provider says that it did. */
-function fail(call: ModelCall, response: readonly Message[]): Promise<void> {
-  const usage = response.find(({ usage }) => usage)?.usage;
-  if (usage) call.report(usage);
-  return call.fail();
+/** Whether a tool that the provider runs has no result yet. */
+function isWaiting(content: AnyPart[]): boolean {
+  const answered = new Set(content.map(({ type, toolCallId }) => type === "tool-result" && toolCallId));
+  return content.some(({ type, toolCallId }) => type === "tool-call" && !answered.has(toolCallId));
 }
 
-function messagesOf(content: readonly object[], { finishReason, usage }: Ending): Message[] {
-  return toMessages({ content, finishReason, usage }, { source: SOURCE });
-}
-
-/** The ending of a response that had none. Its estimated usage is the monitor's alone. */
-function unfinished({ specificationVersion }: { specificationVersion: string }): Ending {
-  const ending: unknown =
-    specificationVersion === "v2"
-      ? { finishReason: "other", usage: {} }
-      : { finishReason: { unified: "other", raw: undefined }, usage: { inputTokens: {}, outputTokens: {} } };
-  return ending as Ending;
+/** Before specification 3 the reason is a string. */
+function endedBy(unified: Ending["finishReason"]["unified"], ending: Ending): Ending {
+  const reason = typeof ending.finishReason === "string" ? unified : { ...ending.finishReason, unified };
+  return { ...ending, finishReason: reason } as Ending;
 }

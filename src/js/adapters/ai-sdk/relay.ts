@@ -1,13 +1,19 @@
 /** A provider's stream on its way to the AI SDK. */
 
 import type { LanguageModel } from "ai";
-import type { ModelCall } from "../../call/model-call.js";
+import { objectOrEmpty } from "../../formats/fields.js";
+import type { Exchange } from "../exchange.js";
 
 /** The specifications before and after this one differ in nothing that is read here. */
 export type Model = Extract<LanguageModel, { specificationVersion: "v3" }>;
+export type Params = Parameters<Model["doGenerate"]>[0];
 export type Part = Awaited<ReturnType<Model["doStream"]>>["stream"] extends ReadableStream<infer P> ? P : never;
+export type AnyPart = { type: string; providerExecuted?: boolean; toolCallId?: string; toolName?: string };
 
-export function isClientCall(part: { type: string; providerExecuted?: boolean }): boolean {
+/** The parts that belong to the response, besides its text and reasoning. */
+const CONTENT = /^(tool-(call|result|approval-request)|file|source)$/;
+
+export function isClientCall(part: AnyPart): boolean {
   return part.type === "tool-call" && !part.providerExecuted;
 }
 
@@ -15,33 +21,43 @@ export function isClientCall(part: { type: string; providerExecuted?: boolean })
 export class Relay {
   finish: Extract<Part, { type: "finish" }> | undefined;
   hasFailed = false;
-
-  readonly #call: ModelCall;
-  readonly #pass: (part: Part) => void;
-  readonly #said = { reasoning: "", text: "" };
+  /** What waits for the end of the response. */
   readonly #held: Part[] = [];
+
+  #reasoning = "";
+  readonly #content: Part[] = [];
   /** The parts that would end the text and reasoning that have begun. */
   readonly #ends = new Map<string, Part>();
 
-  constructor(call: ModelCall, pass: (part: Part) => void) {
-    this.#call = call;
-    this.#pass = pass;
+  constructor(
+    private readonly exchange: Exchange,
+    private readonly pass: (part: Part) => void,
+    private readonly wantsRaw: boolean | undefined,
+  ) {}
+
+  get content(): AnyPart[] {
+    const said = Object.entries({ reasoning: this.#reasoning, text: this.exchange.text });
+    return [...said.map(([type, text]) => ({ type, text })), ...this.#content];
   }
 
-  get text(): string {
-    return this.#said.text;
-  }
-
-  get content(): object[] {
-    return [...Object.entries(this.#said).map(([type, text]) => ({ type, text })), ...this.#held.filter(isClientCall)];
+  /** The held parts, and the ends of whatever is still open. */
+  get rest(): Part[] {
+    return [...this.#held, ...this.#ends.values()];
   }
 
   take(part: Part): void {
+    const { exchange } = this;
     const kind = part.type.startsWith("text-") ? "text" : "reasoning";
     switch (part.type) {
       case "finish":
         this.finish = part;
         return;
+      case "raw": {
+        const { message, usageMetadata } = objectOrEmpty(part.rawValue);
+        exchange.report(objectOrEmpty(message).usage ?? usageMetadata);
+        if (!this.wantsRaw) return;
+        break;
+      }
       case "error":
         this.hasFailed = true;
         break;
@@ -53,20 +69,22 @@ export class Relay {
       case "reasoning-end":
         this.#ends.delete(kind + part.id);
         break;
+      case "tool-input-start":
+      case "tool-call":
+        if (part.providerExecuted) exchange.setProviderTool("id" in part ? part.id : part.toolCallId, true);
+        break;
+      case "tool-result":
+        if (!part.preliminary) exchange.setProviderTool(part.toolCallId, false);
+        break;
     }
+    if (CONTENT.test(part.type)) this.#content.push(part);
     const isInput = part.type.startsWith("tool-input-");
     // Whatever follows a call waits with it, to keep its place. A later call's arguments may be shown as they come.
     if (isClientCall(part) || (this.#held.length > 0 && !isInput && part.type !== "error")) this.#held.push(part);
-    else if (!isInput || !this.#call.wrapsUp) this.#pass(part);
+    else if (!isInput || !exchange.call.wrapsUp) this.pass(part);
 
-    if (part.type === "tool-input-delta") this.#call.delta(part.delta, "tool-call");
-    else if (part.type === "text-delta" || part.type === "reasoning-delta") {
-      this.#said[kind] += part.delta;
-      this.#call.delta(part.delta, kind);
-    }
-  }
-
-  release(withCalls: boolean): void {
-    for (const part of [...this.#held, ...this.#ends.values()]) if (withCalls || !isClientCall(part)) this.#pass(part);
+    if (part.type === "tool-input-delta") exchange.delta(part.delta, "tool-call");
+    else if (part.type === "text-delta" || part.type === "reasoning-delta") exchange.delta(part.delta, kind);
+    if (part.type === "reasoning-delta") this.#reasoning += part.delta;
   }
 }

@@ -5,6 +5,7 @@ import { UNFINISHED } from "../../call/wording.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
 import { raceWithStop, STOPPED } from "../../run/race.js";
 import type { AgentLoop } from "../agent-loop.js";
+import { isFeedback } from "./feedback.js";
 
 /** The options that are callbacks, to lay over the caller's. */
 export function monitoredCallbacks(options: object, loop: AgentLoop): object {
@@ -13,7 +14,10 @@ export function monitoredCallbacks(options: object, loop: AgentLoop): object {
     if (/^(experimental_)?on[A-Z]/.test(name)) return [[name, listening(value, loop)]];
     if (/^(experimental_)?repairToolCall$/.test(name)) return [[name, deciding(value, () => null, loop)]];
     if (name !== "toolApproval" || !value) return [];
-    return [[name, typeof value === "object" ? mapValues(value, approving) : approving(value)]];
+    if (typeof value === "object") return [[name, mapValues(value, approving)]];
+    return [
+      [name, approving((event: { toolCall: unknown }) => (isFeedback(event.toolCall) ? undefined : value(event)))],
+    ];
   });
   return Object.fromEntries(monitored);
 }

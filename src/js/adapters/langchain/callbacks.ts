@@ -1,46 +1,59 @@
-/** What is added to the callbacks of a model call in LangChain. */
+/** What is added to the callbacks of a model call in LangChain. None of it makes a model stream. */
 
-import { BaseCallbackHandler, type CallbackHandlerMethods } from "@langchain/core/callbacks/base";
-import type { AIMessageChunk } from "@langchain/core/messages";
-import type { ModelCall } from "../../call/model-call.js";
-import { objectOrEmpty } from "../../formats/fields.js";
+import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import type { AIMessage, AIMessageChunk } from "@langchain/core/messages";
+import { objectOrEmpty, word } from "../../formats/fields.js";
 import type { AgentLoop } from "../agent-loop.js";
+import type { Exchange } from "../exchange.js";
 
-/**
- * Keeps a model from starting once the run has stopped, as retries and fallbacks in other middleware would have it do.
- * Nothing waits for such a call, so it is held for good: an error here would be logged, and tried again.
- */
-export function gateOf(call: ModelCall, loop: AgentLoop): BaseCallbackHandler {
-  const isShut = () => loop.signal.aborted || (!call.charged && loop.run.isOver());
-  return awaited({ handleChatModelStart: () => (isShut() ? new Promise(() => {}) : undefined) });
-}
+/** What the callbacks learn, and the messages do not say. */
+export type Heard = {
+  /** The model that was called last, which other middleware may have chosen. */
+  model?: string | undefined;
+  /** Its response, which is lost if LangChain then fails to parse it. */
+  response?: AIMessage | undefined;
+};
 
-/** Hears the tokens of a model that streams, by either of LangChain's protocols. It does not make one stream. */
-export function deltasTo(call: Pick<ModelCall, "delta">): BaseCallbackHandler {
+export function callbacksFor(exchange: Exchange, loop: AgentLoop, heard: Heard): BaseCallbackHandler {
   const seen = new Map<number, number>();
-  return awaited({
+  /** OpenAI's searches and other hosted tools, as they start and end. */
+  const hearProvider = (event: unknown) => {
+    const { id, item_id = id, type, status = word(type).split(".").at(-1) } = objectOrEmpty(event);
+    if (/_call\b/.test(word(type))) exchange.setProviderTool(item_id, /in_progress|ing$/.test(word(status)));
+  };
+  const handler = BaseCallbackHandler.fromMethods({
+    // Retries and fallbacks in other middleware would start a model after the stop. Nothing waits for such a call, so it
+    // is held for good: an error here would be logged, and tried again.
+    handleChatModelStart(_model, _messages, _run, _parent, _extra, _tags, metadata) {
+      if (loop.signal.aborted || (!exchange.call.step && loop.run.isOver())) return new Promise(() => {});
+      Object.assign(heard, { model: word(metadata?.ls_model_name) || undefined, response: undefined });
+      return undefined;
+    },
+    handleLLMEnd({ generations }) {
+      heard.response = objectOrEmpty(generations[0]?.[0]).message as AIMessage | undefined;
+    },
     handleLLMNewToken(token, _index, _run, _parent, _tags, fields) {
-      const chunk = objectOrEmpty(fields?.chunk).message as AIMessageChunk | undefined;
+      const { message, generationInfo } = objectOrEmpty(fields?.chunk);
+      const chunk = message as AIMessageChunk | undefined;
+      hearProvider(objectOrEmpty(generationInfo).tool_outputs);
       for (const block of chunk?.contentBlocks ?? [])
-        if (block.type === "reasoning") call.delta(block.reasoning, "reasoning");
-      call.delta(chunk?.text ?? token, "text");
-      for (const { args } of chunk?.tool_call_chunks ?? []) call.delta(args, "tool-call");
+        if (block.type === "reasoning") exchange.delta(block.reasoning, "reasoning");
+      exchange.delta(chunk?.text ?? token, "text");
+      for (const { args } of chunk?.tool_call_chunks ?? []) exchange.delta(args, "tool-call");
     },
     handleChatModelStreamEvent(event) {
+      if (event.event === "provider") hearProvider(event.payload);
       if (event.event !== "content-block-delta") return;
       const { delta } = event;
-      if (delta.type === "text-delta") call.delta(delta.text, "text");
-      else if (delta.type === "reasoning-delta") call.delta(delta.reasoning, "reasoning");
-      else if (delta.type === "tool-call-delta") call.delta(delta.args, "tool-call");
+      if (delta.type === "text-delta") exchange.delta(delta.text, "text");
+      else if (delta.type === "reasoning-delta") exchange.delta(delta.reasoning, "reasoning");
+      else if (delta.type === "tool-call-delta") exchange.delta(delta.args, "tool-call");
       else if (delta.type === "block-delta" && typeof delta.fields.args === "string") {
         // Each of these repeats the arguments so far.
-        call.delta(delta.fields.args.slice(seen.get(event.index)), "tool-call");
+        exchange.delta(delta.fields.args.slice(seen.get(event.index)), "tool-call");
         seen.set(event.index, delta.fields.args.length);
       }
     },
   });
-}
-
-function awaited(methods: CallbackHandlerMethods): BaseCallbackHandler {
-  return Object.assign(BaseCallbackHandler.fromMethods(methods), { awaitHandlers: true });
+  return Object.assign(handler, { awaitHandlers: true });
 }

@@ -1,0 +1,76 @@
+/** LangChain's chat models share no option for an output cap. Each reads it from a field, so a call gets its own copy. */
+
+import { thinkingWithin } from "../../call/cap.js";
+import { isObject } from "../../core/arguments.js";
+import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
+import type { Exchange } from "../exchange.js";
+
+const CAP = /^(max_?(Output_?|Completion_?)?Tokens|numPredict)$/i;
+/** The fields that hold more settings, or the model that does the work. */
+const HOLDERS = /^(bound|fields|completions|responses|(model|invocation)Kwargs|additionalModelRequestFields)$/;
+
+/** The model that a name, or `initChatModel`, stands for. */
+export async function resolveModel(model: unknown, config: unknown): Promise<Fields> {
+  const fields = objectOrEmpty(model);
+  return typeof fields._getModelInstance === "function" ? fields._getModelInstance(config) : fields;
+}
+
+export function nameOf({ model, bound }: Fields): string | undefined {
+  return isObject(bound) ? nameOf(bound) : word(model) || undefined;
+}
+
+/** Bedrock's Converse cannot turn tools off, and refuses a conversation with tool calls unless it is offered tools. */
+export function needsTools(model: Fields): boolean {
+  return isObject(model.bound) ? needsTools(model.bound) : "supportsToolChoiceValues" in model;
+}
+
+/** The caller's own cap. OpenAI's models take -1 for none. */
+export function capOf(model: Fields): number | undefined {
+  const caps = Object.entries(model).map(([key, value]) =>
+    CAP.test(key) ? Number(value) : HOLDERS.test(key) && isObject(value) ? capOf(value) : undefined,
+  );
+  return caps.findLast((cap) => cap !== undefined && cap > 0);
+}
+
+/** A copy that has the exchange's cap, and tells it what Anthropic says as a stream begins, which LangChain keeps back. */
+export function modelFor(exchange: Exchange, model: Fields, isOptions = false): Fields {
+  const { cap } = exchange;
+  const changes: Fields = isOptions && cap !== undefined ? { maxTokens: cap } : {};
+  for (const [key, value] of Object.entries(model)) {
+    const { budget_tokens: budget } = objectOrEmpty(value);
+    // ChatOpenAI builds itself anew from `fields` when it is given tools.
+    const inner = HOLDERS.test(key) && isObject(value) ? modelFor(exchange, value, key === "fields") : value;
+    if (inner !== value) changes[key] = inner;
+    else if (cap === undefined) continue;
+    else if (CAP.test(key)) changes[key] = cap;
+    else if (key === "thinking" && typeof budget === "number") {
+      const budget_tokens = thinkingWithin(budget, cap);
+      changes[key] = budget_tokens ? { ...objectOrEmpty(value), budget_tokens } : { type: "disabled" };
+    }
+  }
+  const { createStreamWithRetry: open } = model;
+  if (typeof open === "function") {
+    changes.createStreamWithRetry = async (...args: unknown[]) => overheard(await open.apply(model, args), exchange);
+  }
+  if (Object.keys(changes).length === 0) return model;
+  const Model = model.constructor as new (fields: Fields) => Fields;
+  // Private fields cannot be copied, so a class that has them is built again from the arguments that LangChain keeps.
+  const hasPrivate = String(Model).includes("this.#");
+  const base = hasPrivate ? new Model(objectOrEmpty(model.lc_kwargs)) : Object.create(Object.getPrototypeOf(model));
+  return Object.assign(base, model, changes);
+}
+
+function overheard(stream: AsyncIterable<Fields> & { controller: unknown }, exchange: Exchange) {
+  return {
+    controller: stream.controller,
+    async *[Symbol.asyncIterator]() {
+      for await (const event of stream) {
+        const { type, id, tool_use_id } = objectOrEmpty(event.content_block);
+        exchange.report(objectOrEmpty(event.message).usage);
+        if (tool_use_id) exchange.setProviderTool(tool_use_id, false);
+        else if (type === "server_tool_use" || type === "mcp_tool_use") exchange.setProviderTool(id, true);
+        yield event;
+      }
+    },
+  };
+}
