@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { GoogleGenAI } from "@google/genai";
 import { LoopTermination, MaxToolCallTermination, toMessages } from "haltwise";
 import { estimateInput } from "../../dist/call/estimate.js";
-import { readCandidates, readGeminiContent } from "../../dist/formats/gemini.js";
+import { readCandidates, readGeminiContent } from "../../dist/formats/gemini/messages.js";
 import { Transcript } from "../../dist/formats/transcript.js";
 import { readUsage } from "../../dist/formats/usage.js";
 import { clients, outputText, wire } from "../support/provider-clients.js";

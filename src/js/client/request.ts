@@ -9,7 +9,7 @@ import { objectOrEmpty } from "../formats/fields.js";
 import type { OpenAIChatOptions } from "./chat.js";
 import { type HistoryQuirks, renderHistory } from "./history.js";
 
-const CAP_FIELDS = ["max_tokens", "max_completion_tokens"] as const;
+export const CAP_FIELDS = ["max_tokens", "max_completion_tokens"] as const;
 type CapField = (typeof CAP_FIELDS)[number];
 
 export const aCapField: Kind = [CAP_FIELDS.join(" or "), (value) => CAP_FIELDS.some((field) => field === value)];
@@ -21,12 +21,13 @@ const aToolName: Kind = [
 
 const FIELD_REFUSED =
   /unsupported|not (supported|permitted)|(unknown|unrecognized|extra) (field|input|param|request arg)/i;
-const USAGE_REFUSED = /stream_options|include_usage|(unknown|unrecognized|extra) (field|input|param|request arg)/i;
-const ORDER_REFUSED = /user\W+after role\W+tool|roles must alternate/i;
+export const USAGE_REFUSED =
+  /stream_options|include_usage|(unknown|unrecognized|extra) (field|input|param|request arg)/i;
+export const ORDER_REFUSED = /user\W+after role\W+tool|roles must alternate/i;
 /** A limit on the cap that moves with the prompt or the account, and so says nothing of the next request. */
-const PASSING_LIMIT = /context|input|credit|per min/i;
+export const PASSING_LIMIT = /context|input|credit|per min/i;
 /** The most times that one request's cap is changed. */
-const MAX_CAP_CHANGES = 8;
+export const MAX_CAP_CHANGES = 8;
 
 /** What a server has been found to need. */
 type ServerQuirks = HistoryQuirks & { capField: CapField; largestCap: number; refusesStreamOptions?: boolean };
@@ -57,8 +58,7 @@ export class Dialect {
     const stated = CAP_FIELDS.filter((field) => typeof body[field] === "number");
     // To llama.cpp a cap of -1 means none.
     this.#ownCap = Math.min(...stated.map((field) => Number(body[field])).filter((cap) => cap > 0));
-    const isOpenAI = /(^|\.)(openai\.com|azure\.(com|us|cn))$/.test(hostname);
-    const capField = maxTokensField ?? stated[0] ?? (isOpenAI ? "max_completion_tokens" : "max_tokens");
+    const capField = maxTokensField ?? stated[0] ?? capFieldAt(hostname);
     this.#quirks = { capField, largestCap: Infinity };
     for (const field of stated) delete this.#extra[field];
   }
@@ -100,8 +100,7 @@ export class Dialect {
         if (changeCap(lowerCap, text)) return true;
         const { sent } = draft;
         const [otherName, neither] = CAP_FIELDS.filter((field) => !sent[field]);
-        const isNameRefused = /max_(completion_)?tokens/.test(text) && FIELD_REFUSED.test(text);
-        if (isNameRefused && otherName && !neither && !found.capField) {
+        if (isCapFieldRefused(text) && otherName && !neither && !found.capField) {
           found.capField = otherName;
         } else if (!found.echo && /reasoning_(content|details)|extra_content/.test(text)) {
           found.echo = /missing|passed back/i.test(text) ? "required" : "refused";
@@ -131,14 +130,23 @@ export class Dialect {
   }
 }
 
+/** The name of the output cap that a host most likely takes. */
+export function capFieldAt(hostname: string): CapField {
+  return /(^|\.)(openai\.com|azure\.(com|us|cn))$/.test(hostname) ? "max_completion_tokens" : "max_tokens";
+}
+
+export function isCapFieldRefused(error: string): boolean {
+  return /max_(completion_)?tokens/.test(error) && FIELD_REFUSED.test(error);
+}
+
 /** Anthropic refuses a budget for thinking that is not under the cap. OpenRouter has its own name for that budget. */
-function fitThinking(body: Record<string, unknown>, cap: number): void {
+export function fitThinking(body: Record<string, unknown>, cap: number): void {
   for (const [field, key] of Object.entries({ thinking: "budget_tokens", reasoning: "max_tokens" })) {
     const options = objectOrEmpty(body[field]);
     const budget = options[key];
     if (typeof budget !== "number") continue;
     const fitted = thinkingWithin(budget, cap);
-    body[field] = fitted === undefined ? null : { ...options, [key]: fitted };
+    body[field] = fitted === undefined ? undefined : { ...options, [key]: fitted };
   }
 }
 

@@ -9,7 +9,7 @@ import { readChatMessage, readCompletion } from "./chat-completions/messages.js"
 import { broken, each, type Fields, objectAt, wrong } from "./fields.js";
 import { readLangChain } from "./langchain.js";
 import { isOwn, readOwn } from "./own.js";
-import { isItem, isUnknownItem, readItem, readResponse } from "./responses.js";
+import { isItem, isUnknownItem, readItem, readResponse } from "./responses/messages.js";
 import { Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";
 

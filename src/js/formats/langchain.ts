@@ -4,7 +4,7 @@ import { isObject } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
 import { readChatMessage } from "./chat-completions/messages.js";
 import { each, type Fields, objectOrEmpty, word } from "./fields.js";
-import { addItem } from "./responses.js";
+import { addItem } from "./responses/messages.js";
 import type { Transcript } from "./transcript.js";
 import { searchesIn, servedBy, toUsage } from "./usage.js";
 

@@ -1,6 +1,7 @@
 /** Tells reasoning in tags from visible text, with the same result however the text is cut into deltas. */
 
 import { isTagMentioned, reasoningTags, TAG_LOOKAHEAD } from "../engine/text.js";
+import { GrowingText } from "./decoder.js";
 
 /** No tag is longer than this. */
 const LONGEST_TAG = 40;
@@ -10,12 +11,12 @@ export type Piece = { kind: "text" | "reasoning"; text: string };
 export class ThinkSplitter {
   /** In lower case. An opening tag has an even index, and its closing tag comes next. */
   readonly #tags = reasoningTags().map((tag) => tag.toLowerCase());
-  #text = "";
+  #text = new GrowingText();
   /** The last few characters of the text, or nothing while it is blank. */
   #tail = "";
   #reasoning = "";
   /** The block that is open now. */
-  #block: { opening: string; closing: string; text: string } | undefined;
+  #block: { opening: string; closing: string; text: GrowingText } | undefined;
   /** The end of the input, while more is needed to tell whether a tag is used there. */
   #pending = "";
   #sawBlock = false;
@@ -33,9 +34,9 @@ export class ThinkSplitter {
 
   /** A tag in mid-text that a whole response never closes was only mentioned, so what follows it is text after all. */
   result(partial: boolean): { text: string; reasoning: string } {
-    const { opening, text = "" } = this.#block ?? {};
-    if (opening && this.#text && !partial) return { text: this.#text + opening + text, reasoning: this.#reasoning };
-    return { text: this.#text, reasoning: this.#reasoning + text };
+    const [block, text, reasoning] = [this.#block, this.#text.value, this.#reasoning];
+    if (block && text && !partial) return { text: text + block.opening + block.text.value, reasoning };
+    return { text, reasoning: reasoning + (block?.text.value ?? "") };
   }
 
   #split(input: string, isLast: boolean): Piece[] {
@@ -66,31 +67,32 @@ export class ThinkSplitter {
     if (this.#block) {
       // Models mix up `</think>` and `</thinking>`.
       if (tag.replace("ing>", ">") !== this.#block.closing.replace("ing>", ">")) return false;
-      this.#reasoning += this.#block.text;
+      this.#reasoning += this.#block.text.value;
       this.#block = undefined;
     } else if (this.#inCode || isTagMentioned(written, this.#tail, after)) {
       return false;
     } else if (index % 2 === 0) {
-      this.#block = { opening: written, closing: this.#tags[index + 1] as string, text: "" };
-      if (!this.#tail) this.#text = "";
+      this.#block = { opening: written, closing: this.#tags[index + 1] as string, text: new GrowingText() };
+      if (!this.#tail) this.#text = new GrowingText();
     } else if (!this.#sawBlock && (!this.#tail || this.#tail.endsWith("\n"))) {
       // Some chat templates put the opening tag in the prompt.
-      this.#reasoning = this.#text;
-      this.#text = this.#tail = "";
+      this.#reasoning = this.#text.value;
+      this.#text = new GrowingText();
+      this.#tail = "";
     } else return false;
     this.#sawBlock = true;
     return true;
   }
 
   #add(part: string, pieces: Piece[]): void {
-    const text = !this.#block && this.#sawBlock && !this.#text ? part.trimStart() : part;
+    const text = !this.#block && this.#sawBlock && this.#text.isEmpty ? part.trimStart() : part;
     if (!text) return;
     pieces.push({ kind: this.#block ? "reasoning" : "text", text });
     if (this.#block) {
-      this.#block.text += text;
+      this.#block.text.add(text);
       return;
     }
-    this.#text += text;
+    this.#text.add(text);
     this.#tail = (this.#tail ? this.#tail + text : text.trimStart()).slice(-4);
     if (text.split("`").length % 2 === 0) this.#inCode = !this.#inCode;
   }

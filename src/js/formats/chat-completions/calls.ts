@@ -2,6 +2,7 @@
 
 import { isObject } from "../../core/arguments.js";
 import { parseJson, toText } from "../../core/stringify.js";
+import { objectOrEmpty } from "../fields.js";
 
 export type Call = { id: string; name: string; arguments: string; signature?: unknown };
 
@@ -12,10 +13,10 @@ export class CallAssembly {
 
   /** Returns the text that the fragment adds. */
   add(fragment: Record<string, unknown>): string {
-    const fields = isObject(fragment.function) ? fragment.function : {};
+    const fields = objectOrEmpty(fragment.function ?? fragment.custom);
     const id = toText(fragment.id ?? "");
     const name = toText(fields.name ?? "");
-    const text = toText(fields.arguments ?? "");
+    const text = toText(fields.arguments ?? fields.input ?? "");
     const index = fragment.index ?? undefined;
     if (!id && !name && !text && !fragment.extra_content) return "";
 

@@ -1,7 +1,7 @@
 /** OpenAI's Chat Completions. Anthropic and the AI SDK put their own parts in the same `{role, content}`. */
 
 import { readModelPart } from "../ai-sdk.js";
-import { readBlock } from "../anthropic.js";
+import { readBlock } from "../anthropic/messages.js";
 import { broken, each, type Fields, isCut, name, objectAt, objectOrEmpty, onlyChoice, text, word } from "../fields.js";
 import { type PartReader, plain, roleOf, type Transcript, type Turn } from "../transcript.js";
 import { toUsage } from "../usage.js";

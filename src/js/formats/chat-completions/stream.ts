@@ -2,14 +2,13 @@
 
 import { isObject } from "../../core/arguments.js";
 import type { Message } from "../../core/message.js";
-import type { DeltaKind, Usage } from "../../core/shapes.js";
+import type { Usage } from "../../core/shapes.js";
+import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
 import { type Fields, isCut, objectOrEmpty, objectsIn, word } from "../fields.js";
 import { ThinkSplitter } from "../think.js";
 import { thinkingIn } from "../transcript.js";
 import { readUsage } from "../usage.js";
 import { type Call, CallAssembly } from "./calls.js";
-
-export type Piece = { kind: DeltaKind; text: string };
 
 /** What a provider wants back with a response of its own, kept in the message as `data.echo`. */
 export type Echo = {
@@ -20,19 +19,15 @@ export type Echo = {
   calls?: Record<string, unknown>;
 };
 
-export class ChatStreamDecoder {
-  /** What the provider has reported so far. It is a new object after each chunk that changes it. */
+export class ChatStreamDecoder implements StreamDecoder {
   usage: Partial<Usage> = {};
-  /** The provider's word for how the response ended, or empty until it has. */
   finishReason = "";
-  /** The error that the provider sent in place of the rest of the response. */
   error: unknown;
-  /** About how many characters are kept. */
   size = 0;
   readonly calls = new CallAssembly();
   readonly #content = new ThinkSplitter();
   readonly #details: Fields[] = [];
-  #reasoning = "";
+  readonly #reasoning = new GrowingText();
   #hasReasoningContent = false;
   #hasRefused = false;
   #signature: unknown;
@@ -76,7 +71,7 @@ export class ChatStreamDecoder {
     const echo = this.#echo(calls, usesTools);
     if (Object.keys(echo).length) step.data = { echo };
 
-    const thought = this.#reasoning + reasoning;
+    const thought = this.#reasoning.value + reasoning;
     return thought.trim() ? [{ type: "reasoning", ...from, content: thought }, step] : [step];
   }
 
@@ -102,7 +97,7 @@ export class ChatStreamDecoder {
   }
 
   #think(text: string): Piece {
-    this.#reasoning += text;
+    this.#reasoning.add(text);
     return { kind: "reasoning", text };
   }
 
@@ -121,7 +116,7 @@ export class ChatStreamDecoder {
 
   #echo(calls: Call[], usesTools: boolean): Echo {
     const echo: Echo = {};
-    if (this.#hasReasoningContent && (calls.length || usesTools)) echo.reasoning_content = this.#reasoning;
+    if (this.#hasReasoningContent && (calls.length || usesTools)) echo.reasoning_content = this.#reasoning.value;
     if (this.#details.length) echo.reasoning_details = this.#details;
     if (this.#signature) echo.extra_content = this.#signature;
     const signed = calls.filter((call) => call.signature);

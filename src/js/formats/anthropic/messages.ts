@@ -1,7 +1,7 @@
 /** The content blocks of Anthropic's Messages. Their envelope is read as OpenAI's is. */
 
-import { type Fields, name, text } from "./fields.js";
-import { plain, type Turn, thinkingIn } from "./transcript.js";
+import { type Fields, name, text } from "../fields.js";
+import { plain, type Turn, thinkingIn } from "../transcript.js";
 
 export function readBlock(block: Fields, turn: Turn, path: string): boolean {
   switch (block.type) {

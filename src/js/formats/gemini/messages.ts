@@ -1,8 +1,8 @@
 /** Gemini's contents and responses, whose parts have no `type`. `toMessages` leaves them out, for its size. */
 
-import { each, type Fields, name, objectAt, objectOrEmpty, onlyChoice, text } from "./fields.js";
-import { roleOf, type Transcript, type Turn } from "./transcript.js";
-import { searchesIn, toUsage } from "./usage.js";
+import { each, type Fields, name, objectAt, objectOrEmpty, onlyChoice, text } from "../fields.js";
+import { roleOf, type Transcript, type Turn } from "../transcript.js";
+import { searchesIn, toUsage } from "../usage.js";
 
 export function readGeminiContent(content: Fields, out: Transcript, path: string): void {
   readParts(content, out.begin(roleOf(content, path)), path);

@@ -1,8 +1,8 @@
 /** Items of OpenAI's Responses and of its Agents SDK, where one response is a run of several items. */
 
-import { broken, each, type Fields, isCut, name, objectOrEmpty, objectsIn, text, word } from "./fields.js";
-import { plain, type Transcript, type Turn } from "./transcript.js";
-import { searchesIn, toUsage } from "./usage.js";
+import { broken, each, type Fields, isCut, name, objectOrEmpty, objectsIn, text, word } from "../fields.js";
+import { plain, type Transcript, type Turn } from "../transcript.js";
+import { searchesIn, toUsage } from "../usage.js";
 
 /** The calls that the application runs, and their results. All but the first two are named after their type. */
 const TOOL = /^(?:function|custom_tool|(shell|local_shell|apply_patch|computer))_call(_output|_result)?$/;
@@ -58,10 +58,9 @@ export function readItem(item: Fields, out: Transcript, path: string): void {
 
 export function readResponse(response: Fields, out: Transcript, path: string): void {
   const turn = out.begin("agent");
-  // A shell call that the same response answers was run by the provider.
-  const answered = objectsIn(response.output).filter(({ type }) => type === "shell_call_output");
+  const answered = answeredIn(response.output);
   each(response, "output", path, (item, at) => {
-    if (answered.some((result) => idOf(result) === idOf(item))) turn.unread.push(item);
+    if (answered.has(idOf(item))) turn.unread.push(item);
     else if (/^(function|custom_tool)_call_/.test(word(item.type))) {
       throw broken(at, "is a tool result inside one response; pass the items as a list");
     } else addItem(item, turn, at);
@@ -85,9 +84,9 @@ export function readResponse(response: Fields, out: Transcript, path: string): v
 /** Adds one item of a response. An item of a type that is not known here is carried unread. */
 export function addItem(item: Fields, turn: Turn, path: string): void {
   const type = name(item, "type", path);
-  const [isTool, builtIn, isResult] = TOOL.exec(type) ?? [];
+  const [, builtIn] = TOOL.exec(type) ?? [];
   if (type === "message") turn.read(item.content, `${path}.content`);
-  else if (isTool && !isResult && !isHosted(item)) {
+  else if (isCall(item)) {
     const input = item.arguments ?? item.input ?? item.actions ?? item.action ?? item.operation;
     turn.call(callId(item, path), builtIn ?? name(item, "name", path), input, path);
   } else if (type === "reasoning") {
@@ -95,6 +94,17 @@ export function addItem(item: Fields, turn: Turn, path: string): void {
     turn.reasoning += texts.find((list) => list.length)?.join("\n") ?? "";
   } else turn.unread.push(item);
   turn.partial ||= isCut(item.status);
+}
+
+/** Whether an item is a call of the kind that the application runs. */
+export function isCall(item: Fields): boolean {
+  const [isTool, , isResult] = TOOL.exec(word(item.type)) ?? [];
+  return Boolean(isTool) && !isResult && !isHosted(item);
+}
+
+/** The ids of the shell calls that a response itself answers, which the provider has run. */
+export function answeredIn(output: unknown): Set<unknown> {
+  return new Set(objectsIn(output).flatMap((item) => (item.type === "shell_call_output" ? [idOf(item)] : [])));
 }
 
 function isHosted({ environment, providerData }: Fields): boolean {

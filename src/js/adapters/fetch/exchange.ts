@@ -1,0 +1,200 @@
+/** One request of the client's, and each attempt at sending it. */
+
+import { beginCall } from "../../call/begin.js";
+import { lowerCap, raiseCap, reachedCap } from "../../call/cap.js";
+import { estimateInput } from "../../call/estimate.js";
+import type { ModelCall } from "../../call/model-call.js";
+import { abortable } from "../../client/abort.js";
+import { MAX_CAP_CHANGES, PASSING_LIMIT } from "../../client/request.js";
+import type { Stop } from "../../core/shapes.js";
+import type { Fields } from "../../formats/fields.js";
+import { servedBy } from "../../formats/usage.js";
+import type { Quirks } from "./protocols/protocol.js";
+import { Reading, type Setting } from "./reading.js";
+import { Relay } from "./relay.js";
+import type { ModelRequest } from "./request.js";
+
+/** What one model on one server has been found to need, and the size of its latest conversation. */
+export type Server = Quirks & { largestCap: number; conversationTokens: number };
+
+export type Sender = Setting & {
+  fetch: typeof fetch;
+  /** The wording of the request for a final answer, if there is to be one. */
+  wrapUp: string | undefined;
+};
+
+/** The statuses with which servers refuse a field, or a cap that is over a rate or a balance. */
+const REFUSES_BODY = [400, 402, 413, 422, 429, 500];
+
+export class Exchange {
+  readonly #sender: Sender;
+  readonly #request: ModelRequest;
+  readonly #server: Server;
+  /** What this request's refusals have taught. Later requests start with it only if it works. */
+  readonly #found: Partial<Server> = {};
+  readonly #mayEdit: boolean;
+  readonly #choices: number;
+  /** The caller's cap on each choice, or infinity. */
+  readonly #ownCap: number;
+  /** The cap that the server's last refusal called for. */
+  #nextCap: { lowest?: number; highest?: number } = {};
+
+  constructor(sender: Sender, request: ModelRequest, server: Server) {
+    this.#sender = sender;
+    this.#request = request;
+    this.#server = server;
+    this.#mayEdit = !request.outgoing.isSigned;
+    this.#choices = countIn(request.asked.choices) ?? 1;
+    this.#ownCap = countIn(request.asked.cap) ?? Infinity;
+  }
+
+  async send(): Promise<Response> {
+    const { asked, body } = this.#request;
+    const earlier = asked.isContinued ? this.#server.conversationTokens : 0;
+    const promptTokens = earlier + estimateInput(earlier ? asked.history : body);
+    for (let retries = MAX_CAP_CHANGES; ; retries--) {
+      const call = await this.#begin(promptTokens);
+      if (!call) return this.#refusal();
+      const response = await this.#attempt(call, promptTokens, retries > 0);
+      if (response) return response;
+    }
+  }
+
+  async #begin(promptTokens: number): Promise<ModelCall | null> {
+    const { run, source, wrapUp } = this.#sender;
+    const { asked, body, outgoing } = this.#request;
+    const { signal } = outgoing;
+    signal?.throwIfAborted();
+    const maxOutputTokens = countIn(this.#ownCap * this.#choices);
+    const wrapsUp = this.#mayEdit && wrapUp !== undefined;
+    const options = { source, model: asked.model, prompt: body, promptTokens, maxOutputTokens, wrapUp: wrapsUp };
+    const begun = beginCall(run, options);
+    if (!signal) return begun;
+    return abortable(begun, signal).catch((error) => {
+      begun.then((call) => call?.fail()).catch(() => {});
+      throw error;
+    });
+  }
+
+  /** Undefined if the server refused one of our own changes, and the request should be sent again. */
+  async #attempt(call: ModelCall, promptTokens: number, mayRetry: boolean): Promise<Response | undefined> {
+    const { run, fetch: send } = this.#sender;
+    const { outgoing, protocol, body, asked } = this.#request;
+    const connection = new AbortController();
+    let relay: Relay | undefined;
+    const onCut = () => {
+      if (relay) relay.wasCut = true;
+      connection.abort(call.signal.reason);
+    };
+    const caller = outgoing.signal;
+    const onAbort = () => connection.abort(caller?.reason);
+    const release = () => caller?.removeEventListener("abort", onAbort);
+    caller?.addEventListener("abort", onAbort);
+    call.signal.addEventListener("abort", onCut);
+    if (call.signal.aborted) onCut();
+    if (caller?.aborted) onAbort();
+
+    const cap = this.#capFor(call);
+    let sent: Fields;
+    let response: Response;
+    try {
+      connection.signal.throwIfAborted();
+      sent = this.#edit(call, cap);
+      const init = outgoing.initWith(connection.signal, sent === body ? undefined : sent);
+      response = await abortable(Promise.resolve(send(outgoing.input, init)), connection.signal);
+      if (!response.ok) {
+        const isOurs = REFUSES_BODY.includes(response.status);
+        const error = isOurs ? await abortable(response.clone().text(), connection.signal) : "";
+        // OpenAI reports a response that used up its cap as an error, and bills it.
+        if (reachedCap(error)) call.report({ outputTokens: countIn(cap ?? this.#ownCap) });
+        await call.fail();
+        release();
+        return mayRetry && sent !== body && this.#adaptTo(error, cap, sent) ? undefined : response;
+      }
+    } catch (error) {
+      release();
+      await call.fail();
+      if (call.signal.aborted && !caller?.aborted) return this.#refusal();
+      throw error;
+    }
+
+    Object.assign(this.#server, this.#found);
+    const names = { ...(asked.model && { model: asked.model }), ...servedBy(this.#provider()) };
+    const reading = new Reading(this.#sender, call, protocol.reply(asked, body, sent), names);
+    relay = new Relay(run, reading, response, connection);
+    relay.wasCut = call.signal.aborted;
+    this.#server.conversationTokens = promptTokens;
+    const done = relay.run().finally(() => {
+      release();
+      this.#server.conversationTokens = promptTokens + (call.charged?.outputTokens ?? 0);
+    });
+    if (asked.isStream) return withBody(response, relay.body, false);
+
+    // Nothing of a whole response has reached the client before its end, so a cut can still be a refusal.
+    const [whole] = await Promise.allSettled([new Response(relay.body).arrayBuffer(), done]);
+    if (relay.wasCut && !caller?.aborted) return this.#refusal();
+    if (whole.status === "rejected") throw whole.reason;
+    return withBody(response, whole.value, relay.wasRewritten);
+  }
+
+  /** The cap to put in the body, or undefined if the caller's own stands. */
+  #capFor({ maxOutputTokens }: ModelCall): number | undefined {
+    const allowed = Math.max(1, Math.floor((maxOutputTokens ?? Infinity) / this.#choices));
+    if (!this.#mayEdit || allowed >= this.#ownCap) return undefined;
+    const { lowest = 1, highest = this.#server.largestCap } = this.#nextCap;
+    return Math.min(Math.max(Math.min(allowed, highest), lowest), this.#ownCap);
+  }
+
+  #edit(call: ModelCall, cap: number | undefined): Fields {
+    const { protocol, body } = this.#request;
+    if (!this.#mayEdit) return body;
+    const note = [...call.notes, ...(call.wrapsUp ? [this.#sender.wrapUp] : [])].join("\n\n");
+    return protocol.edit(body, { cap, note, forbidsTools: call.wrapsUp }, { ...this.#server, ...this.#found });
+  }
+
+  /** Changes what an error blames, and returns false if that is none of our own doing. A cap is never left out. */
+  #adaptTo(error: string, cap: number | undefined, sent: Fields): boolean {
+    const highest = cap && lowerCap(error, cap);
+    if (highest) {
+      this.#nextCap = { highest };
+      if (!PASSING_LIMIT.test(error)) this.#found.largestCap = highest;
+      return true;
+    }
+    const quirk = this.#request.protocol.quirkIn?.(error, this.#request.body, sent);
+    if (quirk && Object.keys(quirk).every((key) => !(key in this.#found))) {
+      Object.assign(this.#found, quirk);
+      return true;
+    }
+    const lowest = cap && cap < this.#ownCap && raiseCap(error, cap);
+    if (lowest) this.#nextCap = { lowest };
+    return Boolean(lowest);
+  }
+
+  /** Vertex's hosts do not have its name in them. */
+  #provider(): string {
+    const { hostname } = this.#request.outgoing;
+    return hostname.endsWith("aiplatform.googleapis.com") ? "vertex" : hostname;
+  }
+
+  /** Every SDK throws on status 402 with this body, keeps its message, and does not retry. */
+  #refusal(): Response {
+    const { outcome, reason } = this.#sender.run.stop as Stop;
+    const error = { type: "haltwise_stop", message: reason };
+    const headers = { "x-haltwise-stop": outcome, "x-should-retry": "false" };
+    return Response.json({ type: "error", error }, { status: 402, statusText: "Payment Required", headers });
+  }
+}
+
+function countIn(value: unknown): number | undefined {
+  return Number.isSafeInteger(value) && Number(value) > 0 ? Number(value) : undefined;
+}
+
+/** The provider's response with another body. */
+function withBody(response: Response, body: BodyInit, isRewritten: boolean): Response {
+  if (!response.body) return response;
+  const { status, statusText, url, redirected, type } = response;
+  const headers = new Headers(response.headers);
+  if (isRewritten) headers.delete("content-length");
+  const fixed = { url: { value: url }, redirected: { value: redirected }, type: { value: type } };
+  return Object.defineProperties(new Response(body, { status, statusText, headers }), fixed);
+}

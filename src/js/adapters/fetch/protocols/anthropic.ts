@@ -1,0 +1,133 @@
+/** Anthropic's Messages, also as Vertex and Bedrock serve it. */
+
+import { fitThinking } from "../../../client/request.js";
+import { AnthropicStreamDecoder, type Block } from "../../../formats/anthropic/stream.js";
+import { readChatMessage } from "../../../formats/chat-completions/messages.js";
+import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Changes, hasAny, madeUpId, named, type Protocol, type Reply } from "./protocol.js";
+
+/** Vertex and Bedrock name the model in the path. */
+const HOSTED = /\/models?\/([^/]+?)(?::(?:streamR|r)awPredict|\/invoke(?:-with-response-stream)?)$/;
+
+export const anthropic: Protocol = {
+  path: new RegExp(`/messages$|${HOSTED.source}`),
+
+  read(body, path) {
+    const [, hosted] = HOSTED.exec(path) ?? [];
+    // Many services that are no model take a list of messages at such a path.
+    const isModel = hosted ? body.anthropic_version : body.model;
+    if (!isModel || !Array.isArray(body.messages) || hosted === "count-tokens") return undefined;
+    const model = word(body.model) || hosted?.replace(/%3A/gi, ":").replace(/%2F/gi, "/");
+    const isStream = body.stream === true || path.endsWith("-stream");
+    return { model, isStream, cap: body.max_tokens, history: body.messages };
+  },
+
+  readEntry: readChatMessage,
+
+  edit(body, { cap, note, forbidsTools }) {
+    if (cap === undefined && !note) return body;
+    const edited = { ...body };
+    if (note) edited.messages = withNote(objectsIn(body.messages), note);
+    if (forbidsTools && hasAny(body.tools)) edited.tool_choice = { type: "none" };
+    if (cap !== undefined) {
+      edited.max_tokens = cap;
+      fitThinking(edited, cap);
+    }
+    return edited;
+  },
+
+  reply: ({ model }) => new AnthropicReply(model),
+};
+
+/** It joins the user's last turn, since a turn of the assistant's after that is one that the model is to continue. */
+function withNote(messages: Fields[], text: string): Fields[] {
+  const index = messages.findLastIndex(({ role }) => role === "user");
+  const turn = messages[index];
+  if (!turn) return [{ role: "user", content: text }, ...messages];
+  const blocks = Array.isArray(turn.content) ? turn.content : [{ type: "text", text: turn.content }];
+  return messages.with(index, { ...turn, content: [...blocks, { type: "text", text }] });
+}
+
+const isCall = ({ type }: Fields) => type === "tool_use";
+/** A call that the provider runs itself, whose input is still coming. */
+const isHalfServerCall = (block: Block | undefined) => block?.isOpen && word(block.fields.type).endsWith("_tool_use");
+
+class AnthropicReply implements Reply {
+  readonly decoder = new AnthropicStreamDecoder();
+  isRecognised = false;
+  hasCalls = false;
+  readonly #model: string | undefined;
+  #hasStarted = false;
+
+  constructor(model: string | undefined) {
+    this.#model = model;
+  }
+
+  route({ type, content, content_block, message }: Fields): "pass" | "hold" | "last" {
+    if (type !== "content_block_delta") {
+      this.#hasStarted ||= type === "message_start";
+      this.isRecognised ||= this.#hasStarted || type === "content_block_start" || Array.isArray(content);
+      this.hasCalls ||= objectsIn([content, content_block, objectOrEmpty(message).content].flat()).some(isCall);
+    }
+    if (type === "message_stop") return "last";
+    const isEnding = type === "message_delta" || this.decoder.finishReason;
+    return this.hasCalls || isEnding || isHalfServerCall(this.decoder.blocks.at(-1)) ? "hold" : "pass";
+  }
+
+  rewrite(held: readonly Fields[], { allowed, text, cutFor }: Changes): string {
+    const { blocks, error } = this.decoder;
+    let calls = 0;
+    const kept = blocks.filter((block) => (isCall(block.fields) ? allowed[calls++] : !isHalfServerCall(block)));
+    const places = new Map(kept.map(({ index }, place) => [index, place]));
+    const keptBlocks = new Set(kept.map(({ fields }) => fields));
+
+    const events: Fields[] = this.#hasStarted || error ? [] : [this.#start(cutFor?.inputTokens)];
+    const ending: Fields[] = [];
+    for (const event of held) {
+      const { type, index } = event;
+      if (type === "message_delta" || type === "message_stop") ending.push(event);
+      else if (type === "message_start") {
+        const message = objectOrEmpty(event.message);
+        const content = objectsIn(message.content).filter((block) => keptBlocks.has(block));
+        events.push({ ...event, message: { ...message, content } });
+      } else if (!word(type).startsWith("content_block")) events.push(event);
+      else if (places.has(index) && (type !== "content_block_start" || keptBlocks.has(event.content_block as Fields))) {
+        events.push({ ...event, index: places.get(index) });
+      }
+    }
+    if (error) return named(events);
+
+    for (const [index, { isOpen }] of kept.entries()) if (isOpen) events.push({ type: "content_block_stop", index });
+    if (text) events.push(...textBlock(kept.length, text));
+    const last = ending.findLast(({ type }) => type === "message_delta");
+    const stop_reason = cutFor ? "max_tokens" : reasonFor(this.decoder.finishReason, allowed);
+    const delta = { stop_sequence: null, ...objectOrEmpty(last?.delta), stop_reason };
+    const usage = last?.usage ?? { output_tokens: cutFor?.outputTokens ?? 0 };
+    return named([...events, { ...last, type: "message_delta", delta, usage }, { type: "message_stop" }]);
+  }
+
+  rewriteWhole(response: Fields, { allowed, text }: Changes): Fields {
+    let calls = 0;
+    const content = objectsIn(response.content).filter((block) => !isCall(block) || allowed[calls++]);
+    if (text) content.push({ type: "text", text });
+    return { ...response, content, stop_reason: reasonFor(word(response.stop_reason), allowed) };
+  }
+
+  #start(input_tokens = 0): Fields {
+    const message = { id: madeUpId("msg_"), type: "message", role: "assistant", model: this.#model, content: [] };
+    const usage = { input_tokens, output_tokens: 0 };
+    return { type: "message_start", message: { ...message, stop_reason: null, stop_sequence: null, usage } };
+  }
+}
+
+function textBlock(index: number, text: string): Fields[] {
+  return [
+    { type: "content_block_start", index, content_block: { type: "text", text: "" } },
+    { type: "content_block_delta", index, delta: { type: "text_delta", text } },
+    { type: "content_block_stop", index },
+  ];
+}
+
+function reasonFor(given: string, allowed: readonly boolean[]): string {
+  return given === "tool_use" && !allowed.includes(true) ? "end_turn" : given || "end_turn";
+}

@@ -1,0 +1,150 @@
+/** OpenAI's Responses. */
+
+import { isObject } from "../../../core/arguments.js";
+import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { readOne } from "../../../formats/index.js";
+import { answeredIn, isCall } from "../../../formats/responses/messages.js";
+import { itemSoFar, LAST_EVENT, ResponsesStreamDecoder } from "../../../formats/responses/stream.js";
+import { type Changes, hasAny, madeUpId, named, type Protocol, type Reply } from "./protocol.js";
+
+/** OpenAI refuses a smaller cap. The run still cuts a stream at its own limit. */
+const LEAST_CAP = 16;
+
+export const responses: Protocol = {
+  path: /\/responses$/,
+
+  read(body) {
+    const isContinued = Boolean(body.previous_response_id ?? body.conversation);
+    if (!(body.input ?? body.prompt) && !isContinued) return undefined;
+    const { model, stream, max_output_tokens: cap, input: history } = body;
+    return { model: word(model), isStream: stream === true, cap, history, isContinued };
+  },
+
+  readEntry: readOne,
+
+  edit(body, { cap, note, forbidsTools }) {
+    if (cap === undefined && !note) return body;
+    const edited = { ...body };
+    const { input } = body;
+    const items = typeof input === "string" ? [{ role: "user", content: input }] : objectsIn(input);
+    if (note) edited.input = [...items, { role: "user", content: note }];
+    // A stored prompt may bring tools of its own.
+    if (forbidsTools && (hasAny(body.tools) || body.prompt)) edited.tool_choice = "none";
+    if (cap !== undefined) edited.max_output_tokens = Math.max(cap, LEAST_CAP);
+    return edited;
+  },
+
+  reply: ({ model }) => new ResponsesReply(model),
+};
+
+class ResponsesReply implements Reply {
+  readonly decoder = new ResponsesStreamDecoder();
+  isRecognised = false;
+  hasCalls = false;
+  readonly #model: string | undefined;
+  /** The `sequence_number` of the first event that the client has not been sent. */
+  #sequence = 0;
+
+  constructor(model: string | undefined) {
+    this.#model = model;
+  }
+
+  route(event: Fields): "pass" | "hold" | "last" {
+    const type = word(event.type);
+    if (type !== "response.output_text.delta") {
+      const items = objectsIn([event.item, event.output, objectOrEmpty(event.response).output].flat());
+      this.hasCalls ||= items.some(isCall) || type.startsWith("response.function_call");
+    }
+    // A background response is only accepted here, and its output is fetched later.
+    const isWhole = Array.isArray(event.output) && !/^(queued|in_progress)$/.test(word(event.status));
+    this.isRecognised ||= isWhole || type.startsWith("response.");
+    if (LAST_EVENT.test(type)) return "last";
+    if (this.hasCalls) return "hold";
+    this.#sequence++;
+    return "pass";
+  }
+
+  rewrite(held: readonly Fields[], { allowed, text, cutFor }: Changes): string {
+    const { decoder } = this;
+    const keeps = keeper(decoder.output, allowed);
+    const kept = decoder.entries.filter(({ item }) => keeps(item));
+    const places = new Map(kept.map((entry, place) => [entry, place]));
+    const output = decoder.output.filter(keeper(decoder.output, allowed));
+    const last = held.find(({ type }) => LAST_EVENT.test(word(type)));
+    const response = decoder.response ?? this.#emptyResponse();
+
+    const events: Fields[] = decoder.response || decoder.error ? [] : [{ type: "response.created", response }];
+    for (const event of held) {
+      const entry = decoder.entryOf(event);
+      if (entry) {
+        if (places.has(entry)) events.push({ ...event, output_index: places.get(entry) });
+      } else if (isObject(event.response)) {
+        if (event !== last) events.push({ ...event, response: { ...event.response, output: [] } });
+      } else if (event.type === "error" || event.error) events.push(event);
+    }
+
+    if (!decoder.error) {
+      for (const [entry, output_index] of places) {
+        if (!entry.isOpen) continue;
+        events.push({ type: "response.output_item.done", output_index, item: closed(itemSoFar(entry)) });
+      }
+      if (text) {
+        const item = messageOf(text);
+        events.push(...messageEvents(kept.length, item));
+        output.push(item);
+      }
+    }
+    if (last) events.push({ ...last, response: { ...response, output, output_text: undefined } });
+    else if (cutFor) {
+      const { inputTokens: input_tokens, outputTokens: output_tokens, cachedInputTokens = 0 } = cutFor;
+      const usage = {
+        ...{ input_tokens, output_tokens, total_tokens: input_tokens + output_tokens },
+        input_tokens_details: { cached_tokens: cachedInputTokens },
+        output_tokens_details: { reasoning_tokens: 0 },
+      };
+      // The Agents SDK throws on `response.incomplete`.
+      const ended = { ...response, status: "completed", output: output.map(closed), usage };
+      events.push({ type: "response.completed", response: ended });
+    }
+    return named(events.map((event, index) => ({ ...event, sequence_number: this.#sequence + index })));
+  }
+
+  rewriteWhole(response: Fields, { allowed, text }: Changes): Fields {
+    const output = objectsIn(response.output).filter(keeper(response.output, allowed));
+    return { ...response, output: text ? [...output, messageOf(text)] : output, output_text: undefined };
+  }
+
+  #emptyResponse(): Fields {
+    const [id, created_at] = [madeUpId("resp_"), Math.floor(Date.now() / 1000)];
+    return { id, object: "response", created_at, model: this.#model, status: "in_progress", output: [] };
+  }
+}
+
+/** A test of whether the client may have an item, to be asked once for each item in order. */
+function keeper(output: unknown, allowed: readonly boolean[]): (item: Fields) => boolean {
+  const answered = answeredIn(output);
+  let calls = 0;
+  return (item) => !isCall(item) || answered.has(item.call_id) || Boolean(allowed[calls++]);
+}
+
+function closed(item: Fields): Fields {
+  return item.status === "in_progress" ? { ...item, status: "incomplete" } : item;
+}
+
+function messageOf(text: string) {
+  const content = [{ type: "output_text", text, annotations: [] }] as const;
+  return { type: "message", id: madeUpId("msg_"), role: "assistant", status: "completed", content };
+}
+
+function messageEvents(output_index: number, item: ReturnType<typeof messageOf>): Fields[] {
+  const [part] = item.content;
+  const at = { item_id: item.id, output_index, content_index: 0 };
+  return [
+    { type: "response.output_item.added", output_index, item: { ...item, status: "in_progress", content: [] } },
+    { type: "response.content_part.added", ...at, part: { ...part, text: "" } },
+    { type: "response.output_text.delta", ...at, delta: part.text, logprobs: [] },
+    { type: "response.output_text.done", ...at, text: part.text, logprobs: [] },
+    { type: "response.content_part.done", ...at, part },
+    { type: "response.output_item.done", output_index, item },
+  ];
+}
