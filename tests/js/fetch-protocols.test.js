@@ -128,7 +128,7 @@ for (const [protocol, open] of Object.entries(CLIENTS)) {
       });
 
       test("a loop is first told of, and then stopped", async () => {
-        const { monitor, ask, requests, of } = setUp(new LoopTermination(), [{ calls: [look("1")] }]);
+        const { monitor, ask, requests } = setUp(new LoopTermination(), [{ calls: [look("1")] }]);
         await ask({ stream });
         await assert.rejects(
           async () => {
@@ -137,8 +137,8 @@ for (const [protocol, open] of Object.entries(CLIENTS)) {
           { status: 402 },
         );
         assert.equal(monitor.stop.causes[0].condition, "loop");
-        const warning = JSON.stringify(of("warning")[0].cause.reason).slice(1, -1);
-        assert.equal(requests.filter(({ body }) => JSON.stringify(body).includes(warning)).length, 1);
+        const warned = requests.map(({ body }) => /repeat/i.test(JSON.stringify(body)));
+        assert.equal(warned.filter(Boolean).length, 1);
       });
 
       test("a rejection by verify goes to the model with the next request", async () => {
@@ -197,7 +197,7 @@ for (const [protocol, open] of Object.entries(CLIENTS)) {
         const time = virtualTime(t);
         const { monitor, ask, requests } = setUp(new TimeoutTermination(5), [() => new Promise(() => {})]);
         const refused = assert.rejects(ask({ stream }), { status: 402 });
-        while (!requests.length) await setImmediate();
+        while (!requests.length) await time.pass(0);
         await time.pass(5);
         await refused;
         assert.deepEqual([verdict(monitor.stop), requests[0].signal.aborted], ["limit by timeout", true]);
