@@ -124,6 +124,7 @@ export class Reading {
     const messages = leniently(() => decoder.messages(this.#setting.source));
     const last = messages?.findLast(({ type }) => type === "text" || type === "tool-call");
     if (!messages || !last) return undefined;
+    this.#hasText ||= /\S/.test(last.content ?? "");
     const { inputTokens, outputTokens } = decoder.usage;
     // Figures that come before the finish reason are only those so far.
     if (inputTokens && outputTokens && (decoder.finishReason || !isCut)) {

@@ -228,7 +228,7 @@ export class Relay {
   /** A cut ends the response properly, if it is one that can be. A caller's own abort is an error, as in any `fetch`. */
   async #endEarly(): Promise<void> {
     const changes = this.wasCut && (await this.#reading.cut());
-    if (!changes || this.#reading.isUnreadable) throw this.#connection.signal.reason;
+    if (!changes || this.#reading.isUnreadable || this.#form === "document") throw this.#connection.signal.reason;
     this.#rewrite(changes);
   }
 

@@ -3,13 +3,16 @@
 import { type Step, toolCallsIn } from "../../call/step.js";
 import { REFUSALS } from "../../call/wording.js";
 import type { Message, ToolCall, ToolResult } from "../../core/message.js";
-import { objectsIn } from "../../formats/fields.js";
+import { parseJson } from "../../core/stringify.js";
+import { objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
 import { Transcript } from "../../formats/transcript.js";
 import { leniently } from "./leniently.js";
 import type { ModelRequest } from "./request.js";
 
 /** Some calls never get a result, such as one that only carries structured output. Past this many, the oldest step ends. */
 const MAX_OPEN = 256;
+/** How a thrown error reads as text, and how LangChain, the Agents SDK and MCP servers introduce one. */
+const FAILURE = /^(\w{0,40}error(:| (executing|invoking|calling) )|An error occurred while )/i;
 
 /** `passed` are the calls that the client was given, and `refused` the results of the others. */
 type OpenStep = { step: Step; passed: ToolCall[]; refused: ToolResult[] };
@@ -50,7 +53,7 @@ export class OpenSteps {
     const answer = (open: OpenStep, ids: readonly { id: string }[]) => {
       const results = open.passed.flatMap(({ id, name }, index) => {
         const result = take(ids[index]?.id ?? id);
-        return result ? [{ ...result, id, name }] : [];
+        return result ? [{ ...result, id, name, ...(reportsFailure(result.content) && { isError: true }) }] : [];
       });
       if (results.length > 0) answered.set(open, results);
     };
@@ -70,6 +73,15 @@ export class OpenSteps {
     const results = [...found, ...refused];
     await step.end(results.length ? { type: "tool-result", source: this.#source, role: "agent", results } : []);
   }
+}
+
+/** Most protocols cannot mark a result as failed, so frameworks say it in words, or as JSON with an `error`. */
+function reportsFailure(content: unknown): boolean {
+  const value = typeof content === "string" && content.startsWith("{") ? parseJson(content) : content;
+  if (typeof value === "string") return FAILURE.test(value);
+  // Gemini's results are objects, in which frameworks wrap the text.
+  const { error, output, content: wrapped } = objectOrEmpty(value);
+  return Boolean(error) || FAILURE.test(word(output ?? wrapped));
 }
 
 /** The calls' names and arguments, however the JSON was spaced. */

@@ -76,30 +76,16 @@ class AnthropicReply implements Reply {
 
   rewrite(held: readonly Fields[], { allowed, text, cutFor }: Changes): string {
     const { blocks, error } = this.decoder;
-    let calls = 0;
-    const kept = blocks.filter((block) => (isCall(block.fields) ? allowed[calls++] : !isHalfServerCall(block)));
-    const places = new Map(kept.map(({ index }, place) => [index, place]));
-    const keptBlocks = new Set(kept.map(({ fields }) => fields));
-
+    const keeps = keeper(allowed);
+    const kept = blocks.filter((block) => keeps(block.fields) && !isHalfServerCall(block));
     const events: Fields[] = this.#hasStarted || error ? [] : [this.#start(cutFor?.inputTokens)];
-    const ending: Fields[] = [];
-    for (const event of held) {
-      const { type, index } = event;
-      if (type === "message_delta" || type === "message_stop") ending.push(event);
-      else if (type === "message_start") {
-        const message = objectOrEmpty(event.message);
-        const content = objectsIn(message.content).filter((block) => keptBlocks.has(block));
-        events.push({ ...event, message: { ...message, content } });
-      } else if (!word(type).startsWith("content_block")) events.push(event);
-      else if (places.has(index) && (type !== "content_block_start" || keptBlocks.has(event.content_block as Fields))) {
-        events.push({ ...event, index: places.get(index) });
-      }
-    }
+    const isEnding = ({ type }: Fields) => type === "message_delta" || type === "message_stop";
+    for (const event of this.#withoutDropped(held, allowed)) if (!isEnding(event)) events.push(event);
     if (error) return named(events);
 
     for (const [index, { isOpen }] of kept.entries()) if (isOpen) events.push({ type: "content_block_stop", index });
     if (text) events.push(...textBlock(kept.length, text));
-    const last = ending.findLast(({ type }) => type === "message_delta");
+    const last = held.findLast(({ type }) => type === "message_delta");
     const stop_reason = cutFor ? "max_tokens" : reasonFor(this.decoder.finishReason, allowed);
     const delta = { stop_sequence: null, ...objectOrEmpty(last?.delta), stop_reason };
     const usage = last?.usage ?? { output_tokens: cutFor?.outputTokens ?? 0 };
@@ -107,10 +93,34 @@ class AnthropicReply implements Reply {
   }
 
   rewriteWhole(response: Fields, { allowed, text }: Changes): Fields {
-    let calls = 0;
-    const content = objectsIn(response.content).filter((block) => !isCall(block) || allowed[calls++]);
+    const content = objectsIn(response.content).filter(keeper(allowed));
     if (text) content.push({ type: "text", text });
     return { ...response, content, stop_reason: reasonFor(word(response.stop_reason), allowed) };
+  }
+
+  /** The events of the blocks that are kept, numbered with no gaps, since clients use the number as a place in a list. */
+  *#withoutDropped(held: readonly Fields[], allowed: readonly boolean[]): Generator<Fields> {
+    const keeps = keeper(allowed);
+    const halves = new Set(this.decoder.blocks.filter(isHalfServerCall).map(({ index }) => index));
+    const places = new Map<unknown, number | undefined>();
+    let dropped = 0;
+    for (const event of held) {
+      const { type, index } = event;
+      if (type === "message_start") {
+        const message = objectOrEmpty(event.message);
+        const content = objectsIn(message.content).filter(keeps);
+        dropped += objectsIn(message.content).length - content.length;
+        yield { ...event, message: { ...message, content } };
+        continue;
+      }
+      if (type === "content_block_start") {
+        const isKept = keeps(objectOrEmpty(event.content_block)) && !halves.has(index);
+        places.set(index, isKept ? (typeof index === "number" ? index : 0) - dropped : undefined);
+        if (!isKept) dropped++;
+      }
+      if (!places.has(index)) yield event;
+      else if (places.get(index) !== undefined) yield { ...event, index: places.get(index) };
+    }
   }
 
   #start(input_tokens = 0): Fields {
@@ -118,6 +128,12 @@ class AnthropicReply implements Reply {
     const usage = { input_tokens, output_tokens: 0 };
     return { type: "message_start", message: { ...message, stop_reason: null, stop_sequence: null, usage } };
   }
+}
+
+/** A test of whether the client may have a block, to be asked once for each block in order. */
+function keeper(allowed: readonly boolean[]): (block: Fields) => boolean {
+  let calls = 0;
+  return (block) => !isCall(block) || Boolean(allowed[calls++]);
 }
 
 function textBlock(index: number, text: string): Fields[] {
