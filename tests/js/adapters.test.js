@@ -1,18 +1,26 @@
-/** One table of scenarios, which a team, the documented loop and every adapter pass alike. All replies are scripted. */
+/**
+ * One table of scenarios, in which a plain loop, a team and every adapter get the same stop, usage and order of events.
+ * All replies are scripted.
+ */
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
 import * as h from "haltwise";
+import { Budget, memoryStore } from "haltwise/budget";
 import { never } from "../support/framework-models.js";
 import { HOSTS } from "../support/frameworks.js";
 
 const working = (index) => ({ calls: [["search", { page: index }]] });
+const marker = new h.MarkerTermination("DONE");
 const tokens = (maxTotalTokens) => new h.TokenUsageTermination({ maxTotalTokens });
+
+const account = (limits) => new Budget({ name: "daily", store: memoryStore(), ...limits }).for("user");
 
 /**
  * Each row is a function of `live`, whose `monitor` is the run's. `ends` is the outcome and the first cause, `calls` the
- * number of model calls and `usage` the exact input and output. Rows with a deadline hold the clock until the moment
+ * number of model calls, `usage` the exact input and output, `told` the rejections in each request and `spent` the
+ * budget's count. Rows with a deadline hold the clock until the moment
  * that matters, so that a slow machine cannot stop them earlier.
  */
 const SCENARIOS = {
@@ -174,7 +182,6 @@ const SCENARIOS = {
     expect: { ends: ["stuck", "toolErrors"], calls: 2 },
   }),
   "calls beyond the limit": (live) => ({
-    needs: "refuse calls",
     policy: new h.MaxToolCallTermination(2),
     script: [
       {
@@ -190,14 +197,13 @@ const SCENARIOS = {
     check: () => assert.deepEqual(live.log, [1, 2]),
   }),
   "no usage from the provider": () => ({
-    needs: "estimate",
     policy: tokens(200),
+    countsByEstimate: true,
     script: (index) => ({ ...working(index), usage: null }),
     expect: { ends: ["limit", "tokenUsage"], estimated: true },
     check: ({ requests }) => assert.ok(requests.length > 1 && requests.length < 10),
   }),
   "a small budget is the cap": () => ({
-    needs: "cap",
     policy: new h.TokenUsageTermination({ maxOutputTokens: 50 }),
     script: [working(0), { text: "It is 42." }],
     expect: { ends: ["completed"], calls: 2 },
@@ -233,7 +239,7 @@ const SCENARIOS = {
     expect: { ends: ["completed", "textMention"], calls: 1, aborted: true, estimated: true },
   }),
   "Stop in the middle of a response": (live) => ({
-    needs: "keep cut text",
+    needs: "stream",
     script: [working(0), { text: "The answer is", after: () => tick().then(() => never(live.monitor.cancel())) }],
     expect: { ends: ["cancelled", "cancel"], calls: 2, answer: "The answer is", aborted: true, estimated: true },
     check() {
@@ -242,32 +248,215 @@ const SCENARIOS = {
       assert.ok(outputTokens >= 5 + 2 && outputTokens <= 5 + 4, `${outputTokens} output tokens`);
     },
   }),
+  "an answer on the last step that a limit allows": () => ({
+    policy: new h.MaxStepTermination(2),
+    script: [working(0), { text: "It is 42." }],
+    expect: { ends: ["completed"], calls: 2, usage: [20, 10], answer: "It is 42." },
+  }),
+  "a model that stops without its marker": (live) => ({
+    needs: "take one turn",
+    policy: marker,
+    script: [{ text: "I will fetch it now." }],
+    expect: { ends: ["failed", "end"], calls: 1 },
+    check: () => assert.match(live.monitor.stop.reason, /DONE/),
+  }),
+  "a model that stops without its declaration": () => ({
+    needs: "take one turn",
+    policy: new h.CompletionTermination(),
+    script: [{ text: "I will fetch it now." }],
+    expect: { ends: ["failed", "end"], calls: 1 },
+  }),
+  "verify sends back a model that stopped without its finishing tool": (live) => ({
+    needs: "take one turn",
+    policy: new h.FunctionCallTermination("search"),
+    verify({ causes }) {
+      live.log.push(causes.map(({ condition }) => condition).join());
+      return causes[0].condition !== "end" || "Call search.";
+    },
+    script: [{ text: "I will fetch it now." }, working(1)],
+    expect: { ends: ["completed", "functionCall"], calls: 2, told: ["", "Call search."] },
+    check: () => assert.deepEqual(live.log, ["end", "functionCall"]),
+  }),
+  "verify rejects an answer, and accepts the next": (live) => ({
+    policy: marker,
+    async verify({ answer }) {
+      live.log.push(answer);
+      return sleep(2, answer === "It is 4." || "Two tests fail.");
+    },
+    script: [{ text: "It is 5.\nDONE" }, working(1), { text: "It is 4.\nDONE" }],
+    expect: {
+      ends: ["completed", "marker"],
+      usage: [30, 15],
+      answer: "It is 4.\nDONE",
+      told: ["", "Two tests fail."],
+    },
+    check({ requests }) {
+      assert.deepEqual(live.log, ["It is 5.", "It is 4."]);
+      assert.match(requests[2].prompt, /It is 5\./);
+    },
+  }),
+  "verify rejects a finishing tool's call": (live) => ({
+    policy: new h.FunctionCallTermination("submit"),
+    verify: () => live.log.push("asked") > 1 || "Two tests fail.",
+    script: [{ calls: [["submit"]] }, working(1), { calls: [["submit"]] }],
+    tools: { submit: () => "sent" },
+    expect: { ends: ["completed", "functionCall"], usage: [30, 15], told: ["", "Two tests fail."] },
+  }),
+  "verify accepts at once": () => ({
+    verify: () => true,
+    script: [{ text: "It is 42." }],
+    expect: { ends: ["completed"], calls: 1, answer: "It is 42." },
+  }),
+  "verify rejects once too often": () => ({
+    verify: () => "No.",
+    maxRejections: 2,
+    script: (index) => ({ text: `It is ${index}.` }),
+    expect: { ends: ["failed", "verify"], calls: 3, usage: [30, 15] },
+  }),
+  "verify rejects, and no call is left": () => ({
+    policy: new h.MaxStepTermination(2),
+    verify: () => "No.",
+    script: (index) => ({ text: `It is ${index}.` }),
+    expect: { ends: ["limit", "maxSteps"], calls: 2, answer: "It is 1." },
+  }),
+  "verify rejects, and the budget has no call left": () => ({
+    budgets: [account({ maxCalls: 1 })],
+    verify: () => "No.",
+    script: [{ text: "It is 5." }],
+    expect: { ends: ["limit", "budget"], calls: 1, spent: { calls: 1, tokens: 15, cost: 0 } },
+  }),
+  "verify hangs, and Stop is pressed": (live) => ({
+    verify({ signal }) {
+      live.signal = signal;
+      return never(setImmediate(() => live.monitor.cancel()));
+    },
+    script: [{ text: "It is 42." }],
+    expect: { ends: ["cancelled", "cancel"], calls: 1, answer: "It is 42." },
+    check: () => assert.ok(live.signal.aborted),
+  }),
+  "verify throws": () => ({
+    verify: () => Promise.reject(new Error("No test runner")),
+    script: [{ text: "It is 42." }],
+    mayThrow: true,
+    expect: { ends: ["error", "verify"], calls: 1, answer: "It is 42." },
+  }),
+  "a warning of a loop is told before the stop": () => ({
+    policy: new h.LoopTermination({ repeats: 3 }),
+    script: (_, { prompt }) => (/repeat/i.test(JSON.stringify(prompt)) ? { text: "It is 42." } : working(0)),
+    expect: { ends: ["completed"], calls: 4 },
+  }),
+  "sixty copies of one call": (live) => ({
+    policy: new h.RepetitionTermination(),
+    script: [{ calls: Array(60).fill(["pay", { to: "Ada" }]) }],
+    tools: { pay: () => `${live.log.push("paid")}` },
+    expect: { ends: ["stuck", "repetition"], calls: 1 },
+    check: () => assert.deepEqual(live.log, []),
+  }),
+  "sixty different calls, and three rolls of a die": (live) => ({
+    policy: new h.RepetitionTermination(),
+    script: [
+      { calls: Array.from({ length: 60 }, (_, to) => ["pay", { to }]) },
+      { calls: Array(3).fill(["pay"]) },
+      { text: "Paid." },
+    ],
+    tools: { pay: () => `${live.log.push("paid")}` },
+    expect: { ends: ["completed"], calls: 3 },
+    check: () => assert.equal(live.log.length, 63),
+  }),
+  "a large output limit is the cap too": () => ({
+    policy: new h.TokenUsageTermination({ maxOutputTokens: 5000 }),
+    script: [{ text: "It is 42." }],
+    expect: { ends: ["completed"], calls: 1 },
+    check: ({ requests }) => assert.equal(requests[0].cap, 5000),
+  }),
+  "no limit that would ever stop the run": (live) => ({
+    policy: new h.MaxMessageTermination(10),
+    needs: "take one turn",
+    hasDeadline: false,
+    script: working,
+    expect: { ends: ["limit"], calls: 100 },
+    check: () => assert.match(live.monitor.stop.reason, /MaxStepTermination/),
+  }),
+  "a limit of more than a hundred steps": () => ({
+    policy: new h.MaxStepTermination(101),
+    needs: "take one turn",
+    hasDeadline: false,
+    script: working,
+    expect: { ends: ["limit", "maxSteps"], calls: 101 },
+  }),
+  "a budget of calls": () => ({
+    budgets: [account({ maxCalls: 2 })],
+    script: working,
+    expect: { ends: ["limit", "budget"], calls: 2, usage: [20, 10], spent: { calls: 2, tokens: 30, cost: 0 } },
+  }),
+  "a budget that is spent already": () => ({
+    budgets: [account({ maxCalls: 0 })],
+    script: working,
+    expect: { ends: ["limit", "budget"], calls: 0, spent: { calls: 0, tokens: 0, cost: 0 } },
+  }),
+  "a budget of money has the last call when the run returns": () => ({
+    budgets: [account({ maxCost: 1000 })],
+    pricing: ({ inputTokens, outputTokens }) => (inputTokens + outputTokens) / 100,
+    script: [working(0), { text: "It is 42." }],
+    expect: { ends: ["completed"], calls: 2, spent: { calls: 2, tokens: 30, cost: 0.3 } },
+  }),
+  "a budget keeps no hold for a call that failed": () => ({
+    budgets: [account({ maxTokens: 100_000 })],
+    script: [working(0), { after: () => Promise.reject(new Error("The model is down")) }],
+    expect: { ends: ["error", "end"], error: /The model is down/, spent: { calls: 1, tokens: 15, cost: 0 } },
+  }),
+  "a budget pays for a call that was cut": (live) => ({
+    budgets: [account({ maxTokens: 100_000 })],
+    script: [{ after: () => never(live.monitor.cancel()) }],
+    expect: { ends: ["cancelled", "cancel"], calls: 1, estimated: true },
+    check({ spent }) {
+      const { inputTokens, outputTokens } = live.monitor.usage;
+      assert.deepEqual(spent, { calls: 1, tokens: inputTokens + outputTokens, cost: 0 });
+    },
+  }),
 };
 
 const timers = () => process.getActiveResourcesInfo().filter((kind) => kind === "Timeout").length;
 
+/** What every host must agree on. Deltas depend on streaming, and estimates on the form of the request. */
+function outline({ type, messages, ending, usage, feedback, stop }) {
+  if (type === "messages")
+    return messages.flatMap(({ calls, results }) => (calls ?? results)?.map(({ id }) => id) ?? "text");
+  if (type === "call-end") return `${ending} ${usage.estimated ? "" : [usage.inputTokens, usage.outputTokens]}`;
+  return type === "delta" || type === "warning" ? [] : `${type} ${feedback ?? stop?.outcome ?? ""}`;
+}
+
+/** Runs a row in a host, checks what the row expects, and returns the events. */
 async function play(host, row) {
   const live = { log: [] };
-  const { policy, tools, onStart, expect, check, ...rest } = row(live);
+  const { policy, tools, onStart, expect, check, hasDeadline = true, mayThrow, ...rest } = row(live);
+  const { verify, maxRejections, budgets, pricing } = rest;
   const timersBefore = timers();
   const deadline = new h.TimeoutTermination(600);
+  const events = [];
   const outcome = await host.run({
     task: "Find the answer.",
     history: [],
     ...rest,
-    policy: policy?.or(deadline) ?? deadline,
+    policy: hasDeadline ? (policy?.or(deadline) ?? deadline) : policy,
     tools: { search: ({ page }) => `page ${page}`, ...tools },
-    onStart(monitor) {
-      live.monitor = monitor;
-      onStart?.(monitor);
+    settings: {
+      ...{ verify, maxRejections, budgets, pricing },
+      onStart(monitor) {
+        live.monitor = monitor;
+        monitor.subscribe((event) => events.push(event));
+        onStart?.(monitor);
+      },
     },
   });
+  const { spent, held } = (await budgets?.[0].read()) ?? {};
   const { requests, messages, error } = outcome;
   const { stop, usage } = live.monitor;
-  if (!expect.error) assert.ifError(error);
-  else assert.match(error.message, expect.error);
+  if (expect.error) assert.match(error.message, expect.error);
+  else if (!mayThrow) assert.ifError(error);
 
   const results = messages.flatMap(({ results }) => results ?? []);
+  const rejections = new Set(events.flatMap(({ feedback }) => feedback ?? []));
   const found = {
     ends: [stop?.outcome, stop?.causes[0].condition].slice(0, expect.ends.length),
     calls: requests.length,
@@ -275,21 +464,35 @@ async function play(host, row) {
     estimated: usage.estimated,
     answer: messages.at(-1)?.content,
     results: results.map(({ content }) => content),
+    told: requests
+      .slice(0, expect.told?.length)
+      .map(({ prompt }) => [...rejections].filter((words) => prompt.includes(words)).join()),
     aborted: requests.at(-1)?.signal.aborted,
     error: expect.error,
+    spent,
   };
   assert.deepEqual(Object.fromEntries(Object.keys(expect).map((key) => [key, found[key]])), expect);
   const ids = (list) => list.map(({ id }) => id);
   assert.deepEqual(ids(results), ids(messages.flatMap(({ calls }) => calls ?? [])), "every call has its result");
   assert.equal(timers(), timersBefore, "no timer is left");
-  check?.(outcome);
+  if (held) assert.deepEqual(held, { calls: 0, tokens: 0, cost: 0 }, "no hold is left");
+  check?.({ ...outcome, spent });
+  return events.flatMap(outline);
 }
 
-for (const [name, host] of Object.entries(HOSTS)) {
-  describe(name, () => {
-    for (const [title, row] of Object.entries(SCENARIOS)) {
-      const { needs } = row({});
-      if (!needs || host.can.includes(needs)) test(title, () => play(host, row));
+for (const [title, row] of Object.entries(SCENARIOS)) {
+  describe(title, () => {
+    const { needs, countsByEstimate } = row({});
+    let first;
+    for (const [name, host] of Object.entries(HOSTS)) {
+      if (needs && !host.can.includes(needs)) continue;
+      test(name, async () => {
+        const events = await play(host, row);
+        first ??= events;
+        // Each host's request has a size of its own, so only the shorter run's steps can be compared.
+        const steps = (list) => (countsByEstimate ? [...list.slice(0, 9), list.at(-1)] : list);
+        assert.deepEqual(steps(events), steps(first), "the events are those of the plain loop");
+      });
     }
   });
 }

@@ -101,22 +101,25 @@ export function aiSdkModel({ Mock }, script) {
 /** `fakeModel` can neither wait nor stream, so its two ways of answering are replaced. */
 export function langChainModel(script) {
   const { requests, next } = player(script);
-  const ask = (prompt, { signal, tool_choice }) => {
-    const reply = next({ signal, toolsOff: tool_choice === "none", prompt });
+  const ask = ({ maxTokens: cap }, prompt, { signal, tool_choice }) => {
+    const reply = next({ signal, cap, toolsOff: tool_choice === "none", prompt });
     const [input_tokens, output_tokens] = reply.usage ?? [];
     const usage = reply.usage && { input_tokens, output_tokens, total_tokens: input_tokens + output_tokens };
     const tool_calls = reply.calls.map(({ id, name, input }) => ({ id, name, args: input }));
     return { reply, rest: { tool_calls, usage_metadata: usage ?? undefined } };
   };
   const model = Object.assign(fakeModel(), {
-    bindTools: (_tools, options) => model.withConfig(options),
+    maxTokens: undefined,
+    bindTools(_tools, options) {
+      return this.withConfig(options);
+    },
     async _generate(messages, options) {
-      const { reply, rest } = ask(messages, options);
+      const { reply, rest } = ask(this, messages, options);
       await reply.whole();
       return { generations: [{ text: reply.text, message: new AIMessage({ content: reply.text, ...rest }) }] };
     },
     async *_streamResponseChunks(messages, options, runManager) {
-      const { reply, rest } = ask(messages, options);
+      const { reply, rest } = ask(this, messages, options);
       for await (const text of reply.deltas) {
         const chunk = new ChatGenerationChunk({ text, message: new AIMessageChunk(text) });
         yield chunk;

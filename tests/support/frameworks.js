@@ -1,9 +1,9 @@
 /**
  * Every way to run an agent under a policy, behind one face.
  *
- * `run({ policy, script, tools, history, task, wrapUp, onStart })` resolves with `{ requests, messages, error }`. `tools`
+ * `run({ policy, script, tools, history, task, wrapUp, settings })` resolves with `{ requests, messages, error }`. `tools`
  * maps names to `(input, signal) => output`, and `messages` is the conversation that the caller is left with. `can`
- * lists what docs/reference/frameworks.md says it supports beyond the basics.
+ * lists what it supports beyond the basics.
  */
 
 import { Agent, tool as agentsTool } from "@openai/agents";
@@ -17,7 +17,7 @@ import { AI_SDKS, agentsModel, aiSdkModel, langChainModel, player } from "./fram
 import { recipe } from "./recipes.js";
 
 const SCHEMA = { type: "object", properties: {}, required: [], additionalProperties: true };
-const MANAGED = ["estimate", "wrap up", "leave tools", "see tool errors"];
+const MANAGED = ["wrap up", "leave tools", "see tool errors"];
 
 export const aiSdkTools = (sdk, tools) =>
   Object.fromEntries(
@@ -41,11 +41,10 @@ export const agentsTools = (tools, options) =>
 /** A host that is handed a monitor, and throws its errors. */
 function host(can, makeModel, play) {
   return {
-    can,
-    async run({ policy, script, history, task, onStart, ...rest }) {
+    can: [...can, "take one turn"],
+    async run({ policy, script, history, task, settings, ...rest }) {
       const { model, requests } = makeModel(script);
-      const monitor = policy.start();
-      onStart(monitor);
+      const monitor = policy.start(settings);
       const messages = [...history, { role: "user", content: task }];
       return play({ monitor, model, messages, ...rest }).then(
         (left) => ({ requests, messages: toMessages(left) }),
@@ -56,7 +55,7 @@ function host(can, makeModel, play) {
 }
 
 function aiSdk(sdk, isStreamed) {
-  const can = [...MANAGED, "cap", "refuse calls", ...(isStreamed ? ["stream", "keep cut text"] : [])];
+  const can = [...MANAGED, ...(isStreamed ? ["stream"] : [])];
   const play = async ({ monitor, model, messages, tools, wrapUp }) => {
     const options = withMonitor(monitor, { model, messages, tools: aiSdkTools(sdk, tools), onError() {} }, { wrapUp });
     const result = await (isStreamed ? sdk.streamText : sdk.generateText)(options);
@@ -67,7 +66,7 @@ function aiSdk(sdk, isStreamed) {
 }
 
 function langChain(isStreamed) {
-  const can = [...MANAGED, "refuse calls", ...(isStreamed ? ["stream", "keep cut text"] : [])];
+  const can = [...MANAGED, ...(isStreamed ? ["stream"] : [])];
   return host(can, langChainModel, async ({ monitor, model, messages, tools, wrapUp }) => {
     const middleware = [monitorMiddleware(monitor, { wrapUp })];
     const agent = createAgent({ model, tools: langChainTools(tools), middleware });
@@ -84,19 +83,15 @@ function langChain(isStreamed) {
   });
 }
 
-const agents = host(
-  [...MANAGED, "cap", "refuse calls", "stream", "keep cut text"],
-  agentsModel,
-  async ({ monitor, model, messages, tools, wrapUp }) => {
-    const agent = new Agent({ name: "assistant", model, tools: agentsTools(tools) });
-    const items = messages.map(({ role, content }) =>
-      role === "user"
-        ? { role, content }
-        : { role, status: "completed", content: [{ type: "output_text", text: content }] },
-    );
-    return (await runWithMonitor(monitor, agent, items, { wrapUp })).history;
-  },
-);
+const agents = host([...MANAGED, "stream"], agentsModel, async ({ monitor, model, messages, tools, wrapUp }) => {
+  const agent = new Agent({ name: "assistant", model, tools: agentsTools(tools) });
+  const items = messages.map(({ role, content }) =>
+    role === "user"
+      ? { role, content }
+      : { role, status: "completed", content: [{ type: "output_text", text: content }] },
+  );
+  return (await runWithMonitor(monitor, agent, items, { wrapUp })).history;
+});
 
 function openAiClient(script) {
   const { requests, next } = player(script);
@@ -121,22 +116,91 @@ function openAiClient(script) {
 }
 
 const runLoop = await recipe("runLoop");
-const ownLoop = host(["cap", "refuse calls", "estimate"], openAiClient, ({ monitor, model: client, messages, tools }) =>
+const ownLoop = host([], openAiClient, ({ monitor, model: client, messages, tools }) =>
   runLoop(monitor, client, { model: "scripted", messages }, async (call, signal) =>
     tools[call.name](JSON.parse(call.arguments), signal),
   ),
 );
 
+function messageOf({ text, calls, usage }) {
+  return {
+    source: "assistant",
+    content: text,
+    usage: usage ? { inputTokens: usage[0], outputTokens: usage[1] } : undefined,
+    ...(calls.length > 0 && {
+      type: "tool-call",
+      calls: calls.map(({ id, name, input }) => ({ id, name, arguments: input })),
+    }),
+  };
+}
+
+/** Rejects as soon as the signal aborts. */
+const until = (signal, work) =>
+  new Promise((resolve, reject) => {
+    signal.addEventListener("abort", () => reject(signal.reason));
+    work().then(resolve, reject);
+  });
+
+/** A loop on the public API alone, which does all that an adapter does. The others' events are compared with its own. */
+async function plainLoop({ monitor, model: next, messages: opening, tools, wrapUp }) {
+  const messages = toMessages(opening);
+  const tell = (content) => messages.push({ source: "user", content });
+  const answer = async (step, { id, name, arguments: input }) => {
+    try {
+      if (step.refusal(id)) throw new Error(step.refusal(id));
+      return { id, name, content: await until(monitor.signal, async () => tools[name](input, monitor.signal)) };
+    } catch (error) {
+      return { id, name, content: error.message, isError: true };
+    }
+  };
+  await monitor.checkAsync(messages.at(-1));
+  for (;;) {
+    const call = await monitor.beginCall({ prompt: messages, wrapUp: Boolean(wrapUp) });
+    if (!call) return monitor.settled.then(() => messages);
+    const toolsOff = Boolean(wrapUp) && call.wrapUp;
+    call.notes.forEach(tell);
+    if (toolsOff) tell(wrapUp === true ? "This is your last response." : wrapUp);
+    const reply = next({ signal: call.signal, cap: call.maxOutputTokens, toolsOff, prompt: messages });
+    let content = "";
+    try {
+      await until(call.signal, async () => {
+        for await (const text of reply.deltas) {
+          content += text;
+          call.delta(text);
+        }
+      });
+    } catch (error) {
+      if (!call.signal.aborted) throw await call.fail().then(() => monitor.end("error") && error);
+      if (content) await call.end(messages[messages.push({ source: "assistant", content, partial: true }) - 1]);
+      continue;
+    }
+    const response = messageOf(toolsOff ? { ...reply, calls: [] } : reply);
+    messages.push(response);
+    const step = await call.end(response);
+    if (response.calls) {
+      const results = await Promise.all(response.calls.map((one) => answer(step, one)));
+      messages.push({ type: "tool-result", source: "assistant", results });
+      await step.end(messages.at(-1));
+    } else {
+      const { feedback } = await monitor.tryComplete();
+      if (feedback) tell(feedback);
+    }
+  }
+}
+
+function plainModel(script) {
+  const { requests, next } = player(script);
+  return { requests, model: next };
+}
+
 const team = {
-  can: [...MANAGED, "cap", "refuse calls", "stream", "keep cut text"],
-  async run({ policy, script, tools, history, task, wrapUp, onStart }) {
+  can: [...MANAGED, "stream"],
+  async run({ policy, script, tools, history, task, wrapUp, settings }) {
     const { requests, next } = player(script);
     async function* stream({ agent: source, signal, maxOutputTokens, tools, messages }) {
       const reply = next({ signal, cap: maxOutputTokens, toolsOff: tools.length === 0, prompt: messages });
       for await (const text of reply.deltas) yield { source, text };
-      const calls = reply.calls.map(({ id, name, input }) => ({ id, name, arguments: input }));
-      const usage = reply.usage ? { inputTokens: reply.usage[0], outputTokens: reply.usage[1] } : undefined;
-      yield { source, content: reply.text, usage, ...(calls.length > 0 && { type: "tool-call", calls }) };
+      yield messageOf(reply);
     }
     const agent = new ChatAgent({
       name: "assistant",
@@ -146,16 +210,15 @@ const team = {
     // A team takes turns for ever, where a framework's loop ends at the first answer.
     const terminationCondition = policy.or(new TextMessageTermination({ source: "assistant" }));
     const team = new RoundRobinTeam({ agents: [agent], terminationCondition, wrapUp });
-    for await (const event of team.runStream({ task, history: toMessages(history) })) {
-      if (event.type === "start") onStart(event.monitor);
-      if (event.type === "result") return { requests, messages: event.result.messages, error: event.result.error };
-    }
+    const { messages, error } = await team.run({ task, history: toMessages(history), ...settings });
+    return { requests, messages, error };
   },
 };
 
 export const HOSTS = {
+  "a plain loop": host([...MANAGED, "stream"], plainModel, plainLoop),
+  "the manual's loop": ownLoop,
   "a team": team,
-  "your own loop": ownLoop,
   "AI SDK 6, generateText": aiSdk(AI_SDKS[6], false),
   "AI SDK 6, streamText": aiSdk(AI_SDKS[6], true),
   "AI SDK 7, generateText": aiSdk(AI_SDKS[7], false),

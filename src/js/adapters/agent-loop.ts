@@ -6,7 +6,7 @@
  */
 
 import { beginCall, type CallOptions } from "../call/begin.js";
-import { type Step, toolCallsIn } from "../call/step.js";
+import { type Step, toolCallsIn, withoutCalls } from "../call/step.js";
 import { REFUSALS, wordingOf } from "../call/wording.js";
 import { HaltwiseError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
@@ -99,11 +99,11 @@ export class AgentLoop {
   async endCall(exchange: Exchange, response: readonly Message[]): Promise<void> {
     const { call } = exchange;
     exchange.close();
-    const ending = call.end(response);
+    const ending = call.end(call.wrapsUp ? response.map(withoutCalls) : response);
     // The Agents SDK starts its tools without waiting for this, so all that they need is known before the first await.
     const step = call.step;
     this.#step = step;
-    this.#hasAnswered = !step?.refusals.length || call.wrapsUp || step.refusals.includes("badEnding");
+    this.#hasAnswered = !step?.refusals.length || step.refusals.includes("badEnding");
     this.#isPaused = PAUSED.test(response.findLast(isStep)?.finishReason ?? "");
     await ending;
     if (this.#hasAnswered && this.#step === step) await this.endStep([]);

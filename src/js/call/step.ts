@@ -97,3 +97,9 @@ export class Step {
 export function toolCallsIn(response: readonly Message[]): ToolCall[] {
   return response.flatMap(({ type = "tool-call", calls }) => (type === "tool-call" && calls) || []);
 }
+
+/** For a model that calls tools although it was offered none. @internal */
+export function withoutCalls(message: Message): Message {
+  const { calls, ...rest } = message;
+  return calls ? { ...rest, type: "text", content: message.content ?? "" } : message;
+}

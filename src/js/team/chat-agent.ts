@@ -1,7 +1,7 @@
 import { beginCall } from "../call/begin.js";
 import { estimateInput } from "../call/estimate.js";
 import type { ModelCall } from "../call/model-call.js";
-import { type Step, toolCallsIn } from "../call/step.js";
+import { type Step, toolCallsIn, withoutCalls } from "../call/step.js";
 import { REFUSALS } from "../call/wording.js";
 import {
   aFunction,
@@ -186,12 +186,6 @@ function runCalls(step: Step, tools: readonly Tool[], context: TurnContext): Pro
 
 function isDelta(item: Delta | Message): item is Delta {
   return "text" in item && !("content" in item);
-}
-
-/** For a model that calls tools although it was offered none. */
-function withoutCalls(message: Message): Message {
-  const { calls, ...rest } = message;
-  return calls ? { ...rest, type: "text", content: message.content ?? "" } : message;
 }
 
 function expectTools(tools: readonly Tool[], reserved: readonly string[]): void {

@@ -164,7 +164,7 @@ export class Follower {
   /** A call that is rejected as if by a person does not run, and the model is told why. */
   #refuseCalls(response: ModelResponse, { _context: context, _currentAgent: agent }: State): void {
     const calls = response.output.filter(({ type = "" }) => LOCAL_CALL.test(type));
-    this.#hasDroppedCalls = this.loop.hasAnswered && Boolean(this.#exchange?.call.step?.refusals.length);
+    this.#hasDroppedCalls = this.loop.hasAnswered && calls.length > 0;
     if (this.#hasDroppedCalls) response.output = response.output.filter((item) => !calls.includes(item));
     for (const call of this.#hasDroppedCalls ? [] : calls) {
       const { name, callId, type } = call as Fields;
