@@ -50,6 +50,8 @@ impl Monitor {
         let mut evidence = Evidence::default();
         for (index, message) in messages.iter().enumerate() {
             if message.is_step() {
+                // A team has put the rejection in the conversation, which this step answers.
+                self.state.feedback.take_if(|_| self.session.settings.is_team);
                 self.state.run.count_step();
                 self.state.run.open_tool_calls.clear();
             }

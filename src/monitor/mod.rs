@@ -139,6 +139,8 @@ struct Session {
     claim: Vec<Cause>,
     claimed_at: u64,
     wrap_up: Option<WrapUp>,
+    /// A handoff that ends the run at the next check, whatever the policy says.
+    handoff: Option<Cause>,
     accounts: Vec<Account>,
     /// Something has been spent that no budget had reserved.
     has_unreserved: bool,

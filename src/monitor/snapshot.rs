@@ -144,13 +144,18 @@ impl Monitor {
     /// Decides whether a resumed run is still stopped.
     fn reconsider(&mut self, how: Resume, has_new_limits: bool) {
         let Some(stop) = &self.state.stop else {
-            if how == Resume::Rearm {
+            // A team may have been saved in the middle of a step, whose calls can still be approved.
+            let is_team = self.session.settings.is_team;
+            if how == Resume::Rearm || is_team {
                 self.drop_work_in_progress();
+            }
+            if is_team && self.state.owed_results {
+                self.session.wait = Wait::Results;
             }
             return self.judge(Occasion::Start);
         };
         let is_from = |origin| stop.causes.iter().any(|cause| cause.condition == origin);
-        let is_handoff = stop.outcome == Outcome::Handoff;
+        let (is_handoff, is_approval) = (stop.outcome == Outcome::Handoff, is_from(Origin::Approval));
         match () {
             () if how == Resume::Rearm => {}
             () if stop.outcome.is_suspension() || stop.causes.iter().all(is_silence) => self.lift_suspension(),
@@ -171,7 +176,8 @@ impl Monitor {
             Origin::Condition(ConditionType::MaxSteps) => cause.observed == cause.limit,
             origin => origin == Origin::Condition(ConditionType::MaxToolCalls),
         };
-        if is_handoff && self.state.owed_results && self.tree.settle() && self.tree.causes().iter().all(is_count) {
+        let is_owed = is_handoff && self.state.owed_results;
+        if is_approval || is_owed && self.tree.settle() && self.tree.causes().iter().all(is_count) {
             self.session.wait = Wait::Results;
         }
         self.conclude(Occasion::Start);

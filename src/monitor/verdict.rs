@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Monitor;
 use super::tree::{Evidence, Slot};
-use crate::{Cause, Origin, Outcome, Spend, Stop};
+use crate::text::quote;
+use crate::{Cause, ConditionType, Origin, Outcome, Spend, Stop};
+
+const HANDOFF: Origin = Origin::Condition(ConditionType::Handoff);
 
 /// What prompts a verdict.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +48,13 @@ impl Monitor {
         self.state.cancelling.get_or_insert_with(|| cancellation(reason).reason);
     }
 
+    /// Stops the run at the next check, because `source` has handed it to someone whom the host cannot ask.
+    pub fn hand_off(&mut self, source: &str, target: &str) {
+        let reason = format!("{} handed off to {}", quote(source), quote(target));
+        self.session.handoff =
+            Some(Cause { source: Some(source.into()), ..Cause::new(HANDOFF, Outcome::Handoff, &reason) });
+    }
+
     /// Ends the run on the host's word, and cuts any call that is open. An earlier stop stands.
     ///
     /// A budget whose store has failed only refuses the call that asked. Those that are open are paid for, and may end.
@@ -78,8 +88,9 @@ impl Monitor {
     /// Stops the run if the policy has fired.
     #[inline]
     pub(super) fn conclude(&mut self, occasion: Occasion) {
-        let is_cancelling = occasion == Occasion::Messages && self.state.cancelling.is_some();
-        if self.tree.settle() || is_cancelling {
+        let is_ending = || self.state.cancelling.is_some() || self.session.handoff.is_some();
+        let is_due = occasion == Occasion::Messages && is_ending();
+        if self.tree.settle() || is_due {
             self.give_verdict(occasion);
         }
     }
@@ -88,6 +99,9 @@ impl Monitor {
         let mut causes = self.tree.causes();
         if occasion == Occasion::Messages {
             causes.extend(self.state.cancelling.as_deref().map(|reason| cancellation(Some(reason))));
+            if !causes.iter().any(|cause| cause.condition == HANDOFF) {
+                causes.extend(self.session.handoff.clone());
+            }
         }
         let culprits = self.tree.culprits();
         let any = |test: &dyn Fn(&Slot) -> bool| culprits.iter().filter_map(|i| self.tree.slots.get(*i)).any(test);

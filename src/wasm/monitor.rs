@@ -205,6 +205,11 @@ pub fn cancel(is_graceful: bool) -> Reply {
     })
 }
 
+#[wasm_bindgen(js_name = handOff)]
+pub fn hand_off() -> Reply {
+    ask(&mut |run, frame, _| nothing(run.hand_off(frame.text()?, frame.text()?)))
+}
+
 #[wasm_bindgen]
 pub fn end(outcome: &JsValue) -> Reply {
     let outcome = from_js::<Option<_>>(outcome).map_err(|error| error.at("outcome"))?.unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use wasm_bindgen::prelude::*;
 
+use crate::model::ending::Ending;
 use crate::text;
 
 /// The reasoning tags, with spaces between them: each opening tag, then its closing one.
@@ -20,4 +21,10 @@ pub fn is_tag_mentioned(tag: &str, before: &str, after: &str) -> bool {
 #[wasm_bindgen(js_name = toolCallAsText)]
 pub fn tool_call_as_text(reply: &str, tool_names: &str) -> Option<String> {
     text::tool_call_as_text(reply, &tool_names.split_terminator('\n').collect::<Vec<_>>()).map(Into::into)
+}
+
+/// Whether a provider's word for how a response ended says that it was not finished.
+#[wasm_bindgen(js_name = isUnfinished)]
+pub fn is_unfinished(finish_reason: &str) -> bool {
+    Ending::named(finish_reason).is_some()
 }

@@ -130,7 +130,7 @@ describe("a state is refused by name if it", () => {
     ["is null", () => null, "invalid_snapshot", "resume"],
     ["is still text", JSON.stringify, "invalid_snapshot", "resume"],
     ["is a monitor's snapshot", () => steps(1).start().snapshot(), "invalid_snapshot", "resume.messages"],
-    ["is newer", (state) => ({ ...state, version: 2 }), "snapshot_version", "resume.version"],
+    ["is newer", (state) => ({ ...state, version: 99 }), "snapshot_version", "resume.version"],
     ["has a bad message", (state) => ({ ...state, messages: [{}] }), "invalid_snapshot", "resume.messages[0].source"],
   ]) {
     test(what, async () => {
@@ -221,7 +221,7 @@ describe("random runs", () => {
     const outcomes = new Set();
     for (let seed = 1; seed <= 40; seed++) {
       const saves = [];
-      const whole = await watch(randomTeam(seed), (event) => event.state && saves.push(event.state));
+      const whole = await watch(randomTeam(seed), (event) => event.type === "turn" && saves.push(event.state));
       outcomes.add(whole.stop.outcome);
       for (const [turn, save] of saves.entries()) {
         const resumed = await resume(randomTeam(seed), { state: save() });

@@ -47,7 +47,7 @@ describe("a ChatAgent", () => {
       a.requests.map(({ messages }) => messages.length),
       [1, 3, 5],
     );
-    const { messages, signal, ...request } = a.requests[0];
+    const { messages, signal, report, ...request } = a.requests[0];
     assert.deepEqual(request, { agent: "a", systemMessage: "Add.", tools: [add] });
     assert.equal(result.answer, "It is 7.");
   });

@@ -13,7 +13,8 @@ export const REFUSALS: Record<Refusal, string> = {
 };
 
 /** In place of a result that never came. */
-export const UNFINISHED = "This call was not finished: the run stopped or moved on before it had a result.";
+export const UNFINISHED =
+  "This call was not finished: the run stopped or moved on before it had a result. It may have taken effect.";
 
 const WRAP_UP =
   "This is your last response: the budget for this task is nearly spent, and you can call no more tools. " +

@@ -209,6 +209,8 @@ export const reject = (feedback: string | undefined) =>
 export const cancel = (reason: string | undefined, isGraceful: boolean) =>
   withTexts([reason?.slice(0, MAX_REASON)], (engine) => engine.cancel(isGraceful));
 
+export const handOff = (source: string, target: string) => withTexts([source, target], (engine) => engine.handOff());
+
 export const end = (origin: Cause["condition"], outcome: Outcome | undefined, reason: string | undefined) =>
   withTexts([origin, reason?.slice(0, MAX_REASON)], (engine) => engine.end(outcome));
 

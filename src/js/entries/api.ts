@@ -37,6 +37,7 @@ export type { AgentId, InterventionHandler, MessageContext, TopicId } from "../r
 export { DefaultTopicId, DropMessage } from "../runtime/types.js";
 export { ChatAgent } from "../team/chat-agent.js";
 export { RoundRobinTeam } from "../team/team.js";
+export { type StandardSchema, tool } from "../team/tool.js";
 export { CompletionTracker } from "../team/tracker.js";
 export type {
   Agent,
@@ -45,6 +46,8 @@ export type {
   RunOptions,
   RunResult,
   RunState,
+  TeamOptions,
   Tool,
+  ToolContext,
   TurnContext,
 } from "../team/types.js";

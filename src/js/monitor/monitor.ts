@@ -70,6 +70,28 @@ export class Monitor {
     return run.face as Monitor;
   }
 
+  /** A monitor of the same run for one tool call, and the function that ends the pauses made through it. @internal */
+  static lend(monitor: Monitor): [Monitor, () => void] {
+    const lent = new Monitor(monitor.#run);
+    let pauses = 0;
+    let isOver = false;
+    lent.pause = () => {
+      if (isOver) return;
+      pauses++;
+      monitor.pause();
+    };
+    lent.resume = () => {
+      if (pauses === 0) return;
+      pauses--;
+      monitor.resume();
+    };
+    const end = () => {
+      isOver = true;
+      while (pauses > 0) lent.resume();
+    };
+    return [lent, end];
+  }
+
   /** The run behind a monitor that a user passed at `path`. @internal */
   static runOf(monitor: unknown, path: string): Run {
     if (typeof monitor === "object" && monitor !== null && #run in monitor) return monitor.#run;

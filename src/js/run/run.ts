@@ -39,6 +39,8 @@ export type RunSetup = Omit<Settings<never>, "onStart"> &
     pauseOuter?: (() => () => void) | undefined;
     /** The answer that `verify` is shown, if the host has its own rule for that. */
     findAnswer?: () => string | null;
+    /** Hears what the model must be told when `verify` rejects a claim. */
+    onRejection?: (feedback: string) => void;
     /** Called with the run before it has checked its deadlines or its signal. */
     onStart?: ((run: Run) => void) | undefined;
   };
@@ -105,7 +107,7 @@ export class Run {
     this.#warnAt = setup.warnAt ?? 0.8;
     this.#pricing = setup.pricing ?? (parent ? parent.#pricing : undefined);
     if (typeof this.#pricing === "function") this.pricer = new Pricer(this.#pricing, (e) => this.fail(e, "pricing"));
-    if (verify) this.verifier = new Verifier(this, verify, setup.findAnswer);
+    if (verify) this.verifier = new Verifier(this, verify, setup);
     const accounts = accountsOf(setup.budgets, parent?.payer?.accounts);
 
     const settings: EngineSettings = {};

@@ -4,7 +4,7 @@ import { isStep, type Message, typeIn } from "../core/message.js";
 import type { Cause, CompletionSignal } from "../core/shapes.js";
 import * as operations from "../engine/operations.js";
 import { raceWithStop, STOPPED } from "./race.js";
-import type { Run } from "./run.js";
+import type { Run, RunSetup } from "./run.js";
 import type { Claim, Settings } from "./settings.js";
 
 /** The answer is looked for among this many of the latest replies. */
@@ -18,11 +18,13 @@ export class Verifier {
   readonly #run: Run;
   readonly #verify: NonNullable<Settings<never>["verify"]>;
   readonly #findAnswer: () => string | null;
+  readonly #onRejection: RunSetup["onRejection"];
   #asking: Promise<void> | undefined;
   #replies: string[] = [];
   #completion: CompletionSignal | undefined;
 
-  constructor(run: Run, verify: NonNullable<Settings<never>["verify"]>, findAnswer?: () => string | null) {
+  constructor(run: Run, verify: NonNullable<Settings<never>["verify"]>, { findAnswer, onRejection }: RunSetup) {
+    this.#onRejection = onRejection;
     this.#run = run;
     this.#verify = verify;
     this.#findAnswer = findAnswer ?? (() => this.#latestAnswer());
@@ -71,14 +73,13 @@ export class Verifier {
   /** Rejects the claim that is waiting, if one is. */
   reject(words?: string): void {
     this.#completion = undefined;
-    let restarted: number[] = [];
-    this.#run.act(operations.reject(words), (rejection) => {
-      if (!rejection) return;
-      const [feedback, ...numbers] = rejection;
-      restarted = numbers;
-      this.#run.events?.add({ type: "rejection", feedback });
+    const rejection = this.#run.act(operations.reject(words), (taken) => {
+      if (taken) this.#run.events?.add({ type: "rejection", feedback: taken[0] });
     });
+    if (!rejection) return;
+    const [feedback, ...restarted] = rejection;
     for (const number of restarted) this.#run.feed.restartTest(number);
+    this.#onRejection?.(feedback);
   }
 
   #latestAnswer(): string | null {

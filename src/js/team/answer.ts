@@ -1,45 +1,49 @@
 /** Picks a run's answer. The engine says what has substance; this says which messages are replies. */
 
 import { isStep, type Message, roleIn } from "../core/message.js";
+import { engine } from "../engine/load.js";
 import type { Run } from "../run/run.js";
-import { DECLARE_TOOL, HANDOFF_TOOL } from "./hooks.js";
-import { handedTo } from "./tools.js";
+import { DECLARE_TOOL, HANDOFF_TOOL, handedTo } from "./hooks.js";
+
+export type Answer = { answer: string | null; answerIsPartial: boolean };
 
 /**
- * The last reply with substance or, failing that, the last declared summary, or the words that came with a handoff. If
- * there is only small talk, the first of it is the answer: the task may have been to translate "thank you".
+ * The last reply with substance or, failing that, the last declared summary, or the words that came with a handoff.
+ * Those of the member `preferred` come first. If there is only small talk, the first of it is the answer: the task may
+ * have been to translate "thank you".
  */
-export function findAnswer(messages: readonly Message[], run: Run): string | null {
-  const last = (textOf: (message: Message) => string | null | undefined): string | undefined => {
-    for (let index = messages.length - 1; index >= 0; index--) {
-      const text = textOf(messages[index] as Message);
-      const answer = text ? run.answerIn(text) : undefined;
-      if (answer !== undefined) return answer;
+export function findAnswer(messages: readonly Message[], run: Run, preferred: string | undefined): Answer {
+  const latestFirst = [...messages].reverse();
+  const own = latestFirst.filter(({ source }) => source === preferred);
+  for (const [candidates, textOf] of [
+    [own, replyIn],
+    [own, summaryIn],
+    [latestFirst, replyIn],
+    [latestFirst, summaryIn],
+    [latestFirst, saidInHandingOff],
+    [messages, replyIn],
+  ] as const) {
+    for (const message of candidates) {
+      const text = textOf(message);
+      const answer = text && (candidates === messages ? run.wordsIn(text) : run.answerIn(text));
+      if (answer) return { answer, answerIsPartial: isUnfinished(message) };
     }
-    return undefined;
-  };
-  return (
-    last((message) => (isReply(message) ? message.content : undefined)) ??
-    last((message) => message.completion?.outputSummary) ??
-    last(saidInHandingOff) ??
-    firstWords(messages, run)
-  );
+  }
+  return { answer: null, answerIsPartial: false };
 }
 
-function firstWords(messages: readonly Message[], run: Run): string | null {
-  for (const message of messages) {
-    const words = isReply(message) && run.wordsIn(message.content ?? "");
-    if (words) return words;
-  }
-  return null;
+export function isUnfinished({ partial, finishReason }: Message): boolean {
+  return Boolean(partial || (finishReason && engine().isUnfinished(finishReason)));
 }
 
 /** The text beside a tool call is a reply only if the call declares completion. Otherwise it announces the call. */
-function isReply(message: Message): boolean {
-  return (
-    isStep(message) &&
-    (message.type !== "tool-call" || Boolean(message.calls?.some(({ name }) => name === DECLARE_TOOL)))
-  );
+function replyIn(message: Message): string | undefined {
+  const isReply = message.type !== "tool-call" || message.calls?.some(({ name }) => name === DECLARE_TOOL);
+  return isReply && isStep(message) ? message.content : undefined;
+}
+
+function summaryIn({ completion }: Message): string | null | undefined {
+  return completion?.outputSummary;
 }
 
 /** Often a question for the person who is to answer. */

@@ -18,14 +18,21 @@ import {
 import type { ChatModel, ChatRequest } from "../core/chat-model.js";
 import { HaltwiseError, throwIfAborted } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { type Delta, type Message, type ToolCall, type ToolResult, withType } from "../core/message.js";
+import { type Delta, type Message, withType } from "../core/message.js";
+import { toolCallAsText } from "../engine/text.js";
+import { inventedId } from "../formats/chat-completions/calls.js";
 import { Monitor } from "../monitor/monitor.js";
-import { DECLARE_TOOL, instruction, turnOf, WRAPS_UP_ITSELF } from "./hooks.js";
-import { declareTool, handedTo, handoffTools, refuse, runCall } from "./tools.js";
+import { DECLARE_TOOL, handedTo, IS_CHAT_AGENT, instruction, type Order, turnOf } from "./hooks.js";
+import { handoffToolName, Toolbox } from "./toolbox.js";
 import type { Agent, Reply, Tool, TurnContext } from "./types.js";
 
 const aModel: Kind = ["a model with a stream() method, such as an OpenAIChat", (value) => hasMethod(value, "stream")];
+const aTimeout: Kind = ["a number of seconds above 0", (value) => typeof value === "number" && value > 0];
+const aRule: Kind = ["true, false or a function", (value) => ["boolean", "function"].includes(typeof value)];
 const aStepLimit: Kind = ["a whole number, 1 or more", (value) => Number.isSafeInteger(value) && Number(value) >= 1];
+
+const WRITTEN_AS_TEXT =
+  "Not run: the call was not made, because you wrote it as text in your reply. Make it again, as a real tool call.";
 
 /**
  * An agent that calls a model and its tools until the model answers in text, hands off or declares completion.
@@ -36,7 +43,7 @@ export class ChatAgent implements Agent {
   /** Unique in its team. */
   readonly name: string;
   /** @internal */
-  readonly [WRAPS_UP_ITSELF] = true;
+  readonly [IS_CHAT_AGENT] = true;
   readonly #llm: ChatModel;
   readonly #systemMessage: string | undefined;
   readonly #tools: readonly Tool[];
@@ -73,7 +80,7 @@ export class ChatAgent implements Agent {
     this.#tools = [...tools];
     this.#handoffs = [...new Set(handoffs)];
     this.#maxStepsPerTurn = maxStepsPerTurn;
-    expectTools(this.#tools, [DECLARE_TOOL, ...handoffTools(this.#handoffs, () => {}).map((tool) => tool.name)]);
+    expectTools(this.#tools, [DECLARE_TOOL, ...this.#handoffs.map(handoffToolName)]);
   }
 
   /** Takes a turn. A team calls this. */
@@ -84,23 +91,32 @@ export class ChatAgent implements Agent {
     // The team keeps its own conversation and the size of it up to date, so that a step need not go through it all.
     const transcript = turn?.agent === this ? team?.transcript : undefined;
     let conversation = transcript ? [] : messages.filter((message) => message !== team?.wrapUpRequest);
-    const ending: { target?: string; hasDeclared?: boolean } = {};
-    const tools = [
-      ...this.#tools,
-      ...handoffTools(this.#handoffs, (target) => {
-        ending.target ??= target;
-      }),
-      ...(team?.wantsDeclaration ? [declareTool(team.members)] : []),
-    ];
-    const toolContext: TurnContext = {
-      ...context,
-      complete(declaration) {
-        context.complete(declaration);
-        ending.hasDeclared = true;
-      },
+    const toolbox = new Toolbox(this.#tools, this.#handoffs, context);
+    const [agent, systemMessage, { tools }] = [this.name, this.#systemMessage, toolbox];
+
+    /** Runs a step's calls. Returns the reply, if the turn ends with them. */
+    const useTools = async (orders: Order[], step?: Step): Promise<Reply | undefined> => {
+      const results = this.#message({ type: "tool-result", results: await toolbox.run(orders) });
+      if (turn?.team.approvals.waiting.length) {
+        if (orders.length === 0 || !(await context.emit(results))) turn.awaitApproval();
+        return [];
+      }
+      const { target, declaration } = toolbox;
+      if (declaration) context.complete(declaration);
+      // The team ends the step with the rest of a turn's last messages, so that they get one verdict.
+      const known = team?.transcript.length ?? 0;
+      if (!turn || (target === undefined && !declaration)) await step?.end(results);
+      if (target !== undefined) return [results, this.#message({ type: "handoff", target, content: handedTo(target) })];
+      if (declaration) return results;
+      if ((await context.emit(results)) || turn?.mustGiveWay) return [];
+      // A rejection by `verify` may have followed the results.
+      if (!transcript) conversation = conversation.concat(results, team?.transcript.slice(known + 1) ?? []);
+      return undefined;
     };
 
-    const [agent, systemMessage] = [this.name, this.#systemMessage];
+    const decided = turn?.decided.splice(0) ?? [];
+    const ending = (decided.length > 0 || team?.approvals.waiting.length) && (await useTools(decided));
+    if (ending) return ending;
 
     for (let count = 0; count < this.#maxStepsPerTurn; count++) {
       const promptTokens =
@@ -108,8 +124,12 @@ export class ChatAgent implements Agent {
       const options = { source: agent, model: this.#model, promptTokens, wrapUp: team?.wrapUpScope };
       const call = context.signal.aborted ? null : await beginCall(run, options);
       if (!call) return [];
-      const notes = call.notes.map(instruction).concat(call.wrapsUp && team ? team.beginWrapUp() : []);
-      const step = await this.#ask(call, {
+      // A team has put any rejection in the conversation already.
+      const latest = (transcript?.own ?? conversation).at(-1)?.content;
+      const notes = call.notes.filter((note) => note !== latest).map(instruction);
+      if (call.wrapsUp && team) notes.push(team.beginWrapUp());
+      if (turn?.mustGiveWay) return call.fail().then(() => []);
+      const { step, orders } = await this.#ask(call, {
         agent,
         ...(systemMessage === undefined ? {} : { systemMessage }),
         messages: transcript?.view(notes) ?? conversation.concat(notes),
@@ -119,18 +139,14 @@ export class ChatAgent implements Agent {
         signal: context.signal,
       });
       const response = [...step.response];
-      if (step.refusals.length === 0) return response;
+      if (orders.length === 0) return response;
 
+      for (const order of orders) turn?.unstarted.add(order.call);
+      const screened = await toolbox.screen(orders);
       if (await context.emit(response)) return [];
-      const results = this.#message({ type: "tool-result", results: await runCalls(step, tools, toolContext) });
-      // The team ends the step with the rest of a turn's last messages, so that they get one verdict.
-      if (!turn || (ending.target === undefined && !ending.hasDeclared)) await step.end(results);
-      if (ending.target !== undefined) {
-        return [results, this.#message({ type: "handoff", target: ending.target, content: handedTo(ending.target) })];
-      }
-      if (ending.hasDeclared) return results;
-      if (await context.emit(results)) return [];
-      if (!transcript) conversation = conversation.concat(response, results);
+      if (!transcript) conversation = conversation.concat(response);
+      const reply = await useTools(screened, step);
+      if (reply) return reply;
     }
     return this.#message({
       type: "data",
@@ -143,7 +159,7 @@ export class ChatAgent implements Agent {
     return typeof model === "string" ? model : undefined;
   }
 
-  async #ask(call: ModelCall, request: ChatRequest): Promise<Step> {
+  async #ask(call: ModelCall, request: ChatRequest): Promise<{ step: Step; orders: Order[] }> {
     const response: Message[] = [];
     let text = "";
     try {
@@ -160,7 +176,13 @@ export class ChatAgent implements Agent {
       }
       if (response.every(({ type }) => type === "reasoning"))
         response.push(this.#message({ type: "text", content: text }));
-      return await call.end(call.wrapsUp ? response.map(withoutCalls) : response);
+      const isMiswritten = toolCallsIn(response).length === 0 && takeTextAsCall(response, request);
+      const step = await call.end(call.wrapsUp ? response.map(withoutCalls) : response);
+      const orders = toolCallsIn(step.response).map((toolCall, index) => {
+        const refusal = step.refusals[index];
+        return { call: toolCall, refusal: refusal ? REFUSALS[refusal] : isMiswritten ? WRITTEN_AS_TEXT : undefined };
+      });
+      return { step, orders };
     } catch (error) {
       void call.fail();
       throw error;
@@ -172,16 +194,24 @@ export class ChatAgent implements Agent {
   }
 }
 
-function runCalls(step: Step, tools: readonly Tool[], context: TurnContext): Promise<ToolResult[]> {
-  const size = { characters: 0 };
-  const run = async (call: ToolCall, index: number) => {
-    const refusal = step.refusals[index] ?? (context.signal.aborted && "stopped");
-    if (refusal) return refuse(call, REFUSALS[refusal]);
-    const result = await runCall(call, tools, context, size);
-    if (!context.signal.aborted) turnOf(context)?.earlyResults.set(call, result);
-    return result;
-  };
-  return Promise.all(toolCallsIn(step.response).map(run));
+/**
+ * Turns a reply that is a tool call in a chat template's markup into that call, and returns whether it did. The call is
+ * then refused, so the model hears of its mistake and no condition takes the markup for an answer.
+ */
+function takeTextAsCall(response: Message[], { tools, messages }: ChatRequest): boolean {
+  const { type = "text", content, ...last } = response.at(-1) as Message;
+  const name =
+    type === "text" &&
+    content &&
+    tools.length > 0 &&
+    toolCallAsText(
+      content,
+      tools.map((tool) => tool.name),
+    );
+  if (!name) return false;
+  const calls = [{ id: inventedId(messages.length), name, arguments: {} }];
+  response.splice(-1, 1, { ...last, type: "tool-call", content, calls });
+  return true;
 }
 
 function isDelta(item: Delta | Message): item is Delta {
@@ -197,6 +227,8 @@ function expectTools(tools: readonly Tool[], reserved: readonly string[]): void 
     expect(tool.description, optional(aString), `${path}.description`);
     expect(tool.parameters, optional(anObject), `${path}.parameters`);
     expect(tool.execute, aFunction, `${path}.execute`);
+    expect(tool.timeoutSeconds, optional(aTimeout), `${path}.timeoutSeconds`);
+    expect(tool.needsApproval, optional(aRule), `${path}.needsApproval`);
     if (names.has(tool.name)) {
       throw new HaltwiseError("invalid_argument", `another tool is called ${JSON.stringify(tool.name)}`, {
         path: `${path}.name`,

@@ -1,8 +1,25 @@
-/** Small models write strings for booleans, and fill optional arguments with placeholders. */
+/** The tool by which a model declares. Small models write strings for booleans, and placeholders for what is optional. */
 
 import { isObject } from "../core/arguments.js";
+import type { ToolDefinition } from "../core/chat-model.js";
 import type { Declaration } from "../core/shapes.js";
 import { parseJson } from "../core/stringify.js";
+import { DECLARE_TOOL } from "./hooks.js";
+
+export const DECLARATION_TOOL: ToolDefinition = {
+  name: DECLARE_TOOL,
+  description: "Declare that your work on this turn is over. Call this when you have finished, or cannot finish.",
+  parameters: {
+    type: "object",
+    properties: {
+      success: { type: "boolean", description: "False if the work could not be done." },
+      outputSummary: { type: "string", description: "The result, or what went wrong." },
+      nextAgent: { type: "string", description: "Who should carry on. Leave this out if the task is over." },
+      metadata: { type: "object", description: "Anything else worth recording." },
+    },
+    additionalProperties: false,
+  },
+};
 
 const PLACEHOLDER = /^(null|nil|undefined|n\/a|)$/;
 

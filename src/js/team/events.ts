@@ -11,7 +11,9 @@ export function streamOf(begin: (events: Events) => TeamRun): AsyncIterable<RunE
   async function* read(): AsyncGenerator<RunEvent, void> {
     const events = new Events();
     team = begin(events);
-    const played = team.playToResult().then((result) => events.push({ type: "result", result }));
+    const played = team
+      .playToResult()
+      .then((result) => events.push({ type: "result", result, state: () => result.state }));
     try {
       for (let last: RunEvent | undefined; last?.type !== "result"; ) {
         for (last of await events.take()) yield last;

@@ -1,6 +1,6 @@
-/** What a team offers the package's own agents beyond the public `TurnContext`. */
+/** What a team and the package's own agents share beyond the public `TurnContext`. */
 
-import type { Message } from "../core/message.js";
+import type { Message, ToolCall, ToolResult } from "../core/message.js";
 import type { Turn } from "./turn.js";
 import type { TurnContext } from "./types.js";
 
@@ -13,8 +13,11 @@ export const HANDOFF_TOOL = "transfer_to_";
 /** The key of a context's turn. It is a symbol, so that it survives `{ ...context }` in an agent that wraps another. */
 export const TURN = Symbol("turn");
 
-/** Marks an agent that learns of a wrap-up from each of its calls, and so needs no request at the start of its turn. */
-export const WRAPS_UP_ITSELF = Symbol("wraps up itself");
+/** Marks a `ChatAgent`. It learns of a wrap-up from each of its calls, and emits its tool calls once it has screened them. */
+export const IS_CHAT_AGENT = Symbol("is a ChatAgent");
+
+/** A tool call that is to be run, or to be answered with `refusal`. */
+export type Order = { call: ToolCall; refusal?: string | undefined };
 
 /** Absent if the context is not a team's. */
 export function turnOf(context: TurnContext): Turn | undefined {
@@ -24,4 +27,12 @@ export function turnOf(context: TurnContext): Turn | undefined {
 /** A message from the library to a model. */
 export function instruction(content: string): Message {
   return { type: "text", source: "system", role: "system", content };
+}
+
+export function refuse({ id, name }: ToolCall, content: string): ToolResult {
+  return { id, name, content, isError: true };
+}
+
+export function handedTo(target: string | undefined): string {
+  return `Handed to ${target}.`;
 }

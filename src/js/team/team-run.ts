@@ -1,46 +1,41 @@
 /** One run of a team, from its task to its result. The engine says who speaks and when to stop. */
 
 import { wordingOf } from "../call/wording.js";
-import { hasLeaf, type Tree } from "../conditions/policy.js";
+import { hasLeaf } from "../conditions/policy.js";
 import { CompletionNotDeclaredError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { asList, isChat, type Message, typeIn } from "../core/message.js";
+import { asList, isChat, isStep, type Message, roleIn, type ToolCall, typeIn } from "../core/message.js";
 import type { CompletionSignal, Stop, WrapUpScope } from "../core/shapes.js";
+import { stringify } from "../core/stringify.js";
 import { readBatch } from "../engine/batch.js";
-import { checkBatch, writeBatch } from "../engine/frame.js";
-import { engine } from "../engine/load.js";
+import { checkBatch } from "../engine/frame.js";
 import * as operations from "../engine/operations.js";
-import type { TurnsHandle } from "../generated/engine.js";
 import { Monitor } from "../monitor/monitor.js";
 import { raceWithStop } from "../run/race.js";
 import type { Run } from "../run/run.js";
-import { findAnswer } from "./answer.js";
+import { type Answer, findAnswer } from "./answer.js";
+import { Approvals } from "./approvals.js";
 import type { Events } from "./events.js";
-import { DECLARE_TOOL, instruction } from "./hooks.js";
-import { checkEach, openRun, saveRun } from "./state.js";
+import { DECLARE_TOOL, instruction, refuse } from "./hooks.js";
+import type { Plan } from "./plan.js";
+import {
+  approvalsIn,
+  checkEach,
+  openRun,
+  type SavedInnerRun,
+  type SavedRun,
+  saveRun,
+  withoutApprovals,
+} from "./state.js";
 import { type CompletionTracker, sign } from "./tracker.js";
 import { startsAnew, Transcript } from "./transcript.js";
 import { Turn } from "./turn.js";
 import type { TurnCalls } from "./turn-calls.js";
-import type { Agent, RunEvent, RunOptions, RunResult, RunState } from "./types.js";
+import { Turns } from "./turns.js";
+import type { RunOptions, RunResult, RunState, UnsavedEvent } from "./types.js";
 
 const REMINDER = `You have not declared completion. Finish your work, then call ${DECLARE_TOOL} to say that it is done, or that it cannot be.`;
-
-/** A team's options, validated. */
-export type Plan = {
-  agents: readonly Agent[];
-  policy: Tree;
-  /** How many reminders a turn gets, if completion is required. */
-  reminders: number | undefined;
-  /** The wording of the request for a final answer, if there is to be one. */
-  wrapUp: string | undefined;
-};
-
-/** The order of turns for a plan. It throws if the agents cannot form a team. */
-export function startTurns({ agents, reminders }: Plan): TurnsHandle {
-  const members = agents.map(({ name, role }) => ({ name, role: role ?? "agent" }));
-  return new (engine().TurnsHandle)(members, reminders);
-}
+const LEFT_OPEN = "This call was not approved, or not finished, before the conversation moved on.";
 
 /** Where a run takes place. */
 type Within = {
@@ -61,108 +56,186 @@ type Origin = {
 };
 
 export class TeamRun {
+  readonly plan: Plan;
+  readonly outer: Turn | undefined;
   readonly run: Run;
   readonly monitor: Monitor;
   readonly transcript: Transcript;
+  readonly approvals: Approvals;
   /** The team requires completion, or its policy waits for it. */
   readonly wantsDeclaration: boolean;
   readonly members: readonly string[];
   /** The request for a final answer, once it has been made. */
   wrapUpRequest: Message | undefined;
 
-  readonly #plan: Plan;
+  /** The reader's, which inner teams share. */
   readonly #events: Events | undefined;
-  readonly #outer: TeamRun | undefined;
-  readonly #turns: TurnsHandle;
-  readonly #task: Message[];
+  readonly #turns: Turns;
   readonly #tracker: CompletionTracker | undefined;
   readonly #completions: CompletionSignal[];
+  /** Empty once it is in the transcript. */
+  #task: Message[];
   /** The place in the transcript of the first message that may be the answer. */
-  readonly #answerStart: number;
+  #answerStart: number;
+  #turn: Turn | undefined;
+  /** The runs of inner teams in the unfinished turn: those that have been begun or resumed, and those that are still saved. */
+  #inner: TeamRun[] = [];
+  #savedInner: SavedInnerRun[];
+  #lastSave: (() => SavedRun) | undefined;
   #wrappedUp = false;
 
   /** Throws on bad options, and has then started nothing. */
   constructor(plan: Plan, options: RunOptions, { events, outer, isMember }: Within = {}) {
-    const { task = [], history = [], resume, parent, tracker, ...settings } = options;
-    const saved = resume === undefined ? undefined : openRun(resume);
+    const { task = [], history = [], resume, decisions, parent, tracker, ...settings } = options;
+    const savedInner = outer?.team.takeSaved(plan.name);
+    const saved = resume === undefined ? savedInner : openRun(resume, plan);
     const parentRun = parent === undefined ? undefined : Monitor.runOf(parent, "parent");
-    const tasks = readTask(task);
+    const newTask = readTask(task);
     checkEach(history, "history");
 
-    this.transcript = new Transcript(isMember ? outer?.team.transcript : undefined);
-    const earlier = saved?.messages ?? history;
-    const opening = this.transcript.withAllAnswered([...earlier, ...tasks]);
-    const taskStart = tasks[0] ? opening.indexOf(tasks[0], earlier.length) : opening.length;
-    const end = this.transcript.length + opening.length;
-    this.transcript.add(opening.slice(0, taskStart));
-    this.#task = opening.slice(taskStart);
-    this.#answerStart = saved && tasks.length === 0 ? Math.min(saved.answerFrom, end) : end;
-    this.#completions = saved?.completions ?? [];
+    this.plan = plan;
+    this.outer = outer;
     this.wantsDeclaration = plan.reminders !== undefined || hasLeaf(plan.policy.json, "completion");
     this.members = plan.agents.map(({ name }) => name);
-    this.#plan = plan;
-    this.#events = events;
-    this.#outer = outer?.team;
+    this.#events = outer ? outer.team.#events : events;
     this.#tracker = tracker;
+    this.#completions = saved?.completions ?? [];
+    this.#savedInner = saved?.inner ?? [];
+    this.#task = [...(saved?.task ?? []), ...newTask];
 
-    this.#turns = startTurns(plan);
-    try {
-      if (saved) this.#turns.restore(saved.turns, "resume.turns");
-      this.monitor = Monitor.start(plan.policy, {
-        ...settings,
-        snapshot: saved?.monitor,
-        snapshotPath: "resume.monitor",
-        rearm: tasks.length > 0,
-        parent: parentRun,
-        pauseOuter: outer?.pause,
-        isTeam: true,
-        willWrapUp: plan.wrapUp !== undefined,
-        findAnswer: () => this.answer(),
-      });
-    } catch (error) {
-      this.#turns.free();
-      throw error;
+    const transcript = new Transcript(isMember ? outer?.team.transcript : undefined, savedInner?.offset);
+    this.transcript = transcript;
+    // The task may bring the results that the earlier messages lack.
+    const answered = new Set(this.#task.flatMap(({ results }) => results?.map(({ id }) => id) ?? []));
+    for (const { id } of saved?.approvals ?? []) answered.add(id);
+    const close = (call: ToolCall) => (answered.has(call.id) ? undefined : refuse(call, LEFT_OPEN));
+    transcript.add(transcript.withResults(saved?.messages ?? history, close));
+    this.#answerStart = Math.min(saved?.answerFrom ?? transcript.length, transcript.length);
+    this.approvals = new Approvals(decisions, outer?.team.approvals);
+    for (const call of saved?.approvals ?? []) {
+      this.approvals.waiting.push(transcript.openCalls.find((open) => stringify(open) === stringify(call)) ?? call);
     }
+
+    this.#turns = new Turns(plan, saved);
+    this.monitor = Monitor.start(plan.policy, {
+      ...settings,
+      snapshot: saved?.monitor,
+      snapshotPath: "resume.monitor",
+      rearm: newTask.length > 0,
+      parent: parentRun,
+      pauseOuter: outer?.pause,
+      isTeam: true,
+      willWrapUp: plan.wrapUp !== undefined,
+      findAnswer: () => this.answer().answer,
+      onRejection: (feedback) => this.#sendBack(feedback),
+    });
     this.run = Monitor.runOf(this.monitor, "monitor");
+    if (saved?.unseen) this.run.act(operations.passOver(saved.unseen));
+    if (outer) outer.team.#inner.push(this);
   }
 
   /** Resolves once the run has stopped and its budgets are settled. It never rejects. */
-  async play(): Promise<() => RunState> {
+  async play(): Promise<void> {
     const { run } = this;
     // Reading it keeps the deadline's timer armed for the whole run, so that it is not set anew for each turn.
     const { settled } = run;
     try {
-      this.send({ type: "start", monitor: this.monitor });
+      if (!this.outer) this.send({ type: "start", monitor: this.monitor });
       await this.readerCaughtUp();
-      await this.#takeTask();
-      for (let isFirst = true; !(await this.#settle()); isFirst = false) await this.#move(isFirst);
+      // The turn that waited goes on first, though a new task waits only for calls that were approved.
+      const { decisions } = this.approvals;
+      if (this.allApprovals().some(({ id }) => !this.hasNewTask || decisions.get(id) === true)) await this.#move(true);
+      if (this.hasNewTask) await this.#takeTask();
+      else this.#noticeHandoff();
+      for (let isFirst = true; !(await this.#settle()) && !this.outer?.mustGiveWay; isFirst = false) {
+        await this.#move(isFirst);
+      }
     } catch (error) {
       run.fail(error);
     }
     run.end();
     await settled;
-    const save = this.#save();
+    this.#lastSave = this.#save();
     this.#turns.free();
-    return save;
   }
 
   async playToResult(): Promise<RunResult> {
-    return this.#result(await this.play());
+    await this.play();
+    const stop = this.run.end();
+    const save = this.#state;
+    let state: RunState | undefined;
+    return {
+      messages: this.transcript.slice(0),
+      stopReason: stop.reason,
+      stop,
+      status: this.monitor.status(),
+      ...this.answer(),
+      approvals: this.isAwaitingApproval ? this.allApprovals() : [],
+      wrappedUp: this.#wrappedUp,
+      usage: this.monitor.usage,
+      completions: [...this.#completions],
+      ...this.run.thrown,
+      get state() {
+        state ??= save();
+        return state;
+      },
+      set state(replacement) {
+        state = replacement;
+      },
+    };
   }
 
-  answer(): string | null {
-    return findAnswer(this.transcript.slice(this.#answerStart), this.run);
+  answer(): Answer {
+    return findAnswer(this.transcript.slice(this.#answerStart), this.run, this.plan.answerFrom);
   }
 
-  send(event: RunEvent): void {
-    this.#events?.push(event);
+  get hasNewTask(): boolean {
+    return this.#task.length > 0;
+  }
+
+  get isAwaitingApproval(): boolean {
+    return this.run.stop?.causes[0]?.condition === "approval";
+  }
+
+  /** The calls that wait for a decision, inner teams' too. */
+  allApprovals(): ToolCall[] {
+    const inner = this.#inner.flatMap((team) => team.allApprovals());
+    return approvalsIn({ approvals: this.approvals.waiting.concat(inner), inner: this.#savedInner });
+  }
+
+  /** An agent's handoff to someone who is not a member, if nobody else has spoken since. */
+  get handoff(): (Message & { target: string }) | undefined {
+    const { own, offset } = this.transcript;
+    const speaker = own.findLast((message) => isChat(message) && message.role !== "system")?.source;
+    const index = own.findLastIndex(({ type, source }) =>
+      source === speaker ? type === "handoff" : source !== "system",
+    );
+    const last = index + offset >= this.#answerStart ? own[index] : undefined;
+    const target = last?.type === "handoff" && last.source === speaker && roleIn(last) === "agent" && last.target;
+    return target && !this.members.includes(target) ? { ...last, target } : undefined;
+  }
+
+  /** An inner team's progress reaches the reader as an empty delta, which is a chance to save. */
+  send(event: UnsavedEvent, state = this.#state): void {
+    if (!this.outer) this.#events?.push({ ...event, state });
+    else if (event.type !== "delta" || event.text === "") {
+      this.outer.team.send({ type: "delta", source: this.outer.agent.name, text: "", kind: "text" });
+    }
+  }
+
+  endReply(): void {
+    this.#turns.endReply();
+    this.#forgetTurn();
   }
 
   /** Adds valid messages to the transcript and checks them. The verdict waits for open calls, until the next step. */
   async record(batch: readonly Message[], { calls, counted, closing }: Origin = {}): Promise<void> {
     const { run, transcript } = this;
+    // What an approved call brings to the last task must not end the next.
+    if (this.hasNewTask) return this.keepUnread(batch);
     const hasMovedOn = transcript.hasOpenCalls && batch.some(startsAnew);
     let messages = this.publish(batch).filter((_, index) => !counted?.has(batch[index] as Message));
+    if (messages.some(({ type }) => type === "handoff")) this.#noticeHandoff();
     const awaitsResults = transcript.hasOpenCalls && !hasMovedOn;
     const author = { source: calls?.source };
     if (closing && !awaitsResults && !this.wrapUpRequest) {
@@ -177,7 +250,7 @@ export class TeamRun {
     else if (!awaitsResults) run.poll();
     await this.readerCaughtUp();
     // The reader may have asked for a stop.
-    if (!transcript.hasOpenCalls && (this.#events || this.#outer)) this.#poll();
+    if (!transcript.hasOpenCalls && (this.#events || this.outer)) this.#poll();
   }
 
   /** Adds what is left of a turn after the stop. It is counted and, unless it `isCharged`, so is its usage. */
@@ -206,8 +279,9 @@ export class TeamRun {
 
   /** The limits for which it asks for a final answer. A team with no wording of its own follows the one that it is in. */
   get wrapUpScope(): WrapUpScope {
-    if (this.#plan.wrapUp !== undefined || this.#outer?.wrapUpRequest) return "any";
-    return this.#outer && this.#outer.wrapUpScope !== "never" ? "shared" : "never";
+    const outer = this.outer?.team;
+    if (this.plan.wrapUp !== undefined || outer?.wrapUpRequest) return "any";
+    return outer && outer.wrapUpScope !== "never" ? "shared" : "never";
   }
 
   /** The request for a final answer, if the next call is the last affordable one. */
@@ -218,8 +292,8 @@ export class TeamRun {
 
   /** The engine has made the next call a wrap-up. Returns the request for the final answer. */
   beginWrapUp(): Message {
-    const inherited = this.#outer?.offerWrapUp();
-    const wording = this.#plan.wrapUp;
+    const inherited = this.outer?.team.offerWrapUp();
+    const wording = this.plan.wrapUp;
     this.wrapUpRequest ??= (wording === undefined && inherited) || instruction(wording ?? (wordingOf(true) as string));
     return this.wrapUpRequest;
   }
@@ -231,7 +305,8 @@ export class TeamRun {
 
   /** Between steps: notices a graceful stop, of this run or of the teams that it is in. */
   #poll(): Stop | null {
-    if (this.#outer && !this.#outer.transcript.hasOpenCalls) this.#outer.#poll();
+    const outer = this.outer?.team;
+    if (outer && !outer.transcript.hasOpenCalls) outer.#poll();
     return this.run.poll();
   }
 
@@ -243,91 +318,122 @@ export class TeamRun {
   }
 
   async #takeTask(): Promise<void> {
-    if (this.#task.length === 0) return;
-    await this.record(this.#task);
-    writeBatch(readBatch(this.#task));
-    this.#turns.takeTask();
+    const { approvals, transcript } = this;
+    const denied = approvals.take(true).map(({ call }) => call.id);
+    const resultOf = (call: ToolCall) => refuse(call, denied.includes(call.id) ? approvals.denial(call) : LEFT_OPEN);
+    const opening = transcript.withResults(this.#task, resultOf);
+    const task = opening.splice(opening.indexOf(this.#task[0] as Message));
+    this.#task = [];
+    this.#forgetTurn();
+    this.keepUnread(opening);
+    this.#answerStart = transcript.length + task.length;
+    const recorded = this.record(task);
+    this.#turns.takeTask(task);
+    await recorded;
   }
 
   async #move(isFirst: boolean): Promise<void> {
-    const [move, turn] = [this.#turns.nextMove(), this.#turns.turn()];
-    const agent = this.#plan.agents[this.#turns.speaker()] as Agent;
+    const { answerFrom } = this.plan;
+    const { move, turn, agent } = this.#turns.next();
     if (move === "fail") {
       const error = new CompletionNotDeclaredError(agent.name, turn);
       this.run.thrown = { error };
       this.run.end("failed", error.message);
       return;
     }
-    if (move === "speak" || isFirst) this.send({ type: "turn", source: agent.name, state: this.#save() });
+    const mayGiveWay = answerFrom && answerFrom !== agent.name && agent.role !== "user" && !this.allApprovals().length;
+    if (mayGiveWay && this.offerWrapUp()) {
+      this.#turns.giveTo(answerFrom);
+      this.#forgetTurn();
+      return this.#move(true);
+    }
+    const decided = this.approvals.take(this.hasNewTask || this.outer?.mustGiveWay === true);
+    const current = new Turn(this, agent, turn, decided);
+    this.#turn = current;
+    if (this.#events && (move === "speak" || isFirst)) {
+      const save = this.outer ? undefined : this.#save();
+      this.send({ type: "turn", source: agent.name }, save && (() => saveRun(save())));
+    }
     if (move === "remind") {
       this.keepUnread([instruction(REMINDER)]);
       this.#turns.remind();
     }
-    if (await new Turn(this, agent, turn).play()) this.#turns.endReply();
+    await current.play();
+    this.#turn = undefined;
     if (!this.run.stop) await yieldToEventLoop();
+  }
+
+  #forgetTurn(): void {
+    this.#inner = [];
+    this.#savedInner = [];
+  }
+
+  /** The saved run that an inner team of this name is to go on with. */
+  takeSaved(name: string): SavedInnerRun | undefined {
+    const index = this.#savedInner.findIndex(({ team }) => team === name);
+    return index < 0 ? undefined : this.#savedInner.splice(index, 1)[0];
+  }
+
+  /** Nobody here can answer a handoff to an outsider, so it ends the run whatever the policy says. */
+  #noticeHandoff(): void {
+    const { handoff } = this;
+    if (handoff) this.run.act(operations.handOff(handoff.source, handoff.target));
+  }
+
+  /** Shows a rejection to everyone, and gives the turn back to the agent whose claim it was. */
+  #sendBack(feedback: string): void {
+    const claim = this.transcript.own.findLast((message) => isStep(message) || roleIn(message) === "user");
+    if (claim && isStep(claim)) this.#turns.giveTo(claim.source);
+    this.keepUnread([instruction(feedback)]);
   }
 
   /** Tells everyone but the monitor: the transcript, the order of turns, the reader and the tracker. */
   publish(batch: readonly Message[]): Message[] {
     const signals = batch.flatMap(signalIn);
     const messages = this.transcript.add(batch);
-    const steering = messages.filter(({ type }) => type === "handoff" || type === "completion");
-    if (steering.length > 0) {
-      writeBatch(readBatch(steering));
-      this.#turns.hear();
-    }
+    this.#turns.hear(messages);
     this.#wrappedUp ||=
-      this.wrapUpRequest !== undefined && messages.some((message) => isChat(message) && message.role !== "system");
+      this.wrapUpRequest !== undefined && messages.some((message) => isStep(message) && isChat(message));
     for (const message of messages) this.send({ type: "message", message });
     for (const signal of signals) this.declare(signal);
     return messages;
   }
 
+  readonly #state = (): RunState => saveRun(this.#save()());
+
   /** Notes where the run is. The costly part of saving waits until someone asks, as does any fault in a test's state. */
-  #save(): () => RunState {
-    const messages = this.transcript.own;
-    const completions = this.#completions;
-    const [messageCount, completionCount] = [messages.length, completions.length];
+  #save(): () => SavedRun {
+    if (this.#lastSave) return this.#lastSave;
+    const { transcript } = this;
+    const [messageCount, completionCount] = [transcript.own.length, this.#completions.length];
     try {
+      const monitor = this.run.snapshot();
+      const inProgress = transcript.stamp(this.#turn?.inProgress() ?? []);
+      const inner = this.#inner.map((team) => ({
+        ...team.#save()(),
+        team: team.plan.name,
+        offset: team.transcript.offset,
+      }));
       const rest = {
+        unseen: inProgress.length - (this.#turn?.calls.unshown.length ?? 0),
+        task: this.#task,
         answerFrom: this.#answerStart,
-        monitor: this.run.snapshot(),
+        approvals: [...this.approvals.waiting],
+        inner: inner.concat(this.#savedInner),
+        monitor,
         turns: this.#turns.snapshot(),
       };
-      return () =>
-        saveRun({
-          messages: messages.slice(0, messageCount),
-          completions: completions.slice(0, completionCount),
-          ...rest,
-        });
+      const isCancelled = this.run.stop && !this.isAwaitingApproval;
+      return () => {
+        const messages = transcript.own.slice(0, messageCount).concat(inProgress);
+        const saved = { messages, completions: this.#completions.slice(0, completionCount), ...rest };
+        return isCancelled ? withoutApprovals(saved) : saved;
+      };
     } catch (error) {
       return () => {
         throw error;
       };
     }
-  }
-
-  #result(save: () => RunState): RunResult {
-    const stop = this.run.end();
-    let state: RunState | undefined;
-    return {
-      messages: this.transcript.slice(0),
-      stopReason: stop.reason,
-      stop,
-      status: this.monitor.status(),
-      answer: this.answer(),
-      wrappedUp: this.#wrappedUp,
-      usage: this.monitor.usage,
-      completions: [...this.#completions],
-      ...this.run.thrown,
-      get state() {
-        state ??= save();
-        return state;
-      },
-      set state(replacement) {
-        state = replacement;
-      },
-    };
   }
 }
 

@@ -1,5 +1,4 @@
 import { aWrapUp, wordingOf } from "../call/wording.js";
-import type { TerminationCondition } from "../conditions/condition.js";
 import { policyOf } from "../conditions/policy.js";
 import {
   aCount,
@@ -21,14 +20,17 @@ import type { Message } from "../core/message.js";
 import { SETTINGS } from "../run/settings.js";
 import { streamOf } from "./events.js";
 import { turnOf } from "./hooks.js";
-import { type Plan, startTurns, TeamRun } from "./team-run.js";
-import type { Agent, Reply, RunEvent, RunOptions, RunResult, TurnContext } from "./types.js";
+import { type Plan, plans } from "./plan.js";
+import { TeamRun } from "./team-run.js";
+import { Turns } from "./turns.js";
+import type { Agent, Reply, RunEvent, RunOptions, RunResult, TeamOptions, TurnContext } from "./types.js";
 
 const aRole: Kind = ['"agent" or "user"', (value) => value === "agent" || value === "user"];
 const aTask: Kind = [
   "a string, a message or a list of messages",
   (value) => typeof value === "string" || (typeof value === "object" && value !== null),
 ];
+const aDecision: Kind = ["true, false or a reason to deny", (value) => ["boolean", "string"].includes(typeof value)];
 const aTracker: Kind = ["a CompletionTracker", (value) => hasMethod(value, "record")];
 const aRequirement: Kind = ["true, false or { reminders }", (value) => typeof value === "boolean" || isObject(value)];
 
@@ -43,42 +45,31 @@ export class RoundRobinTeam implements Agent {
   readonly name: string;
   readonly #plan: Plan;
 
-  constructor(options: {
-    /** The members, in the order of their turns. */
-    agents: Agent[];
-    /** When to stop. */
-    terminationCondition: TerminationCondition;
-    /** Its name as a member of another team. Defaults to "team". */
-    name?: string;
-    /**
-     * Every agent must end its turn by declaring completion or handing off. One that does not is reminded, by default
-     * once; then the run has failed, with `CompletionNotDeclaredError` as its error. People need not declare.
-     */
-    requireCompletion?: boolean | { reminders: number };
-    /**
-     * Spend the last affordable call on a final answer, with tools off. A string is the wording of that request.
-     * The outcome stays `limit`: a marker or declaration in that answer is not a cause.
-     */
-    wrapUp?: boolean | string;
-  }) {
+  constructor(options: TeamOptions) {
     expectOptions(options, {
       agents: aList,
       terminationCondition: anything,
       name: optional(aName),
       requireCompletion: optional(aRequirement),
       wrapUp: optional(aWrapUp),
+      answerFrom: optional(aName),
     });
-    const { agents, terminationCondition, name = "team", requireCompletion, wrapUp } = options;
+    const { agents, terminationCondition, name = "team", requireCompletion, wrapUp, answerFrom } = options;
     for (const [index, agent] of agents.entries()) expectAgent(agent, `agents[${index}]`);
     if (isObject(requireCompletion)) expectOptions(requireCompletion, { reminders: aCount }, "requireCompletion");
+    const isAgent = (value: unknown) => agents.some((agent) => agent.name === value && agent.role !== "user");
+    expect(answerFrom, optional(["the name of a member who is not a person", isAgent]), "answerFrom");
     this.name = name;
     this.#plan = {
+      name,
+      answerFrom,
       agents: [...agents],
       policy: policyOf(terminationCondition, "terminationCondition"),
       reminders: requireCompletion === true ? 1 : requireCompletion ? requireCompletion.reminders : undefined,
       wrapUp: wordingOf(wrapUp),
     };
-    startTurns(this.#plan).free();
+    new Turns(this.#plan).free();
+    plans.set(this, this.#plan);
   }
 
   /** Resolves however the run ends, even if an agent or a tool never does. It rejects only on bad arguments. */
@@ -97,7 +88,7 @@ export class RoundRobinTeam implements Agent {
   /**
    * Takes a turn in another team, as a child of its run, with its conversation as history. It shows only its answer,
    * and declares success only if it completed. If it is cut, its answer so far is kept as a partial message.
-   * What ends it with an error is thrown on to the outer team.
+   * An error, a wait for approval and a handoff to an outsider pass on to the outer team.
    */
   async reply(messages: readonly Message[], context: TurnContext): Promise<Reply> {
     const outer = turnOf(context);
@@ -107,17 +98,31 @@ export class RoundRobinTeam implements Agent {
     // Its agents are asked for a final answer only once their own next call is the last.
     const history = isMember ? [] : messages.filter((message) => message !== outer?.team.wrapUpRequest);
     const inner = new TeamRun(this.#plan, { history, parent, signal }, { outer, isMember });
+    const author = { source: this.name, role: "agent" } as const;
     const played = inner.play().then(() => inner.answer());
-    const say = (content: string): Message => ({ type: "text", source: this.name, role: "agent", content });
-    if (isMember) outer.remains = played.then((answer) => (answer === null ? [] : [{ ...say(answer), partial: true }]));
-    const answer = await played;
+    const say = (content: string, partial: boolean): Message => ({
+      type: "text",
+      ...author,
+      content,
+      ...(partial && { partial }),
+    });
+    if (isMember) outer.remains = played.then(({ answer }) => (answer === null ? [] : [say(answer, true)]));
+    const { answer, answerIsPartial } = await played;
     const { outcome, reason } = inner.run.end();
     if (outcome === "error") throw inner.run.thrown ? inner.run.thrown.error : new Error(reason);
-    if (parent.stop && (answer === null || (outer && outcome === "cancelled"))) return [];
+    if (outer && inner.isAwaitingApproval) outer.awaitApproval();
+    const isCut = parent.stop && (answer === null || (outer && outcome === "cancelled"));
+    if (isCut || inner.isAwaitingApproval || outer?.mustGiveWay) return [];
+    const { handoff } = inner;
+    if (handoff) {
+      const { target, content } = handoff;
+      const passedOn: Message = { type: "handoff", ...author, target, content };
+      return answer === null || answer === content ? passedOn : [say(answer, answerIsPartial), passedOn];
+    }
     const declaration = { success: outcome === "completed" };
     if (outer) outer.declare(declaration, outer.team.wantsDeclaration);
     else context.complete(declaration);
-    return say(answer ?? "");
+    return say(answer ?? "", answerIsPartial);
   }
 }
 
@@ -134,6 +139,7 @@ function expectRunOptions(options: RunOptions): RunOptions {
     task: optional(aTask),
     history: optional(aList),
     resume: anything,
+    decisions: optional(anObject),
     signal: optional(aSignal),
     parent: anything,
     tracker: optional(aTracker),
@@ -142,6 +148,13 @@ function expectRunOptions(options: RunOptions): RunOptions {
     throw new HaltwiseError("invalid_argument", "cannot go with `resume`, which has its own messages", {
       path: "history",
     });
+  }
+  for (const [id, decision] of Object.entries(options.decisions ?? {})) {
+    expect(decision, aDecision, `decisions[${JSON.stringify(id)}]`);
+    if (options.resume === undefined)
+      throw new HaltwiseError("invalid_argument", "need `resume`, the state that waits for them", {
+        path: "decisions",
+      });
   }
   return options;
 }

@@ -1,9 +1,7 @@
 /** The messages of a team's run. */
 
 import { estimateInput } from "../call/estimate.js";
-import { UNFINISHED } from "../call/wording.js";
 import { isChat, isStep, type Message, type ToolCall, type ToolResult, typeIn, withType } from "../core/message.js";
-import { refuse } from "./tools.js";
 
 /** Up to this many messages, each agent is given a list of its own. Beyond it, copying would make a run quadratic. */
 const MAX_COPIED = 2000;
@@ -71,14 +69,27 @@ export class Transcript {
     return (this.#outer?.tokensFor(agent) ?? 0) + this.#shared + (this.#private.get(agent) ?? 0);
   }
 
-  /** Adds copies of valid messages, each with an id, and returns them. */
+  /** The calls that have no result yet. */
+  get openCalls(): ToolCall[] {
+    return [...this.#open.byMessage().values()].flat();
+  }
+
+  /** Copies of valid messages as they would be added now, each with its type and an id. */
+  stamp(messages: readonly Message[]): Message[] {
+    return messages.map((message, index) => ({
+      ...withType(message),
+      id: message.id ?? `${this.#idPrefix}-${this.length + index}`,
+    }));
+  }
+
+  /** Adds such copies, and returns them. */
   add(messages: readonly Message[]): Message[] {
-    return messages.map((original) => {
-      const message = { ...withType(original), id: original.id ?? `${this.#idPrefix}-${this.length}` };
+    const copies = this.stamp(messages);
+    for (const message of copies) {
       this.own.push(message);
       this.#open.follow(message);
-      return message;
-    });
+    }
+    return copies;
   }
 
   #at(index: number): Message | undefined {
@@ -86,21 +97,20 @@ export class Transcript {
   }
 
   /**
-   * `next`, with results for the calls that neither it nor the transcript answers, each right after its step. They are
-   * errors, unless `finished` has the real one.
+   * `next`, with results for the calls that neither it nor the transcript answers, each right after its step. A call for
+   * which `resultOf` has none stays open.
    */
-  withAllAnswered(next: readonly Message[], finished?: ReadonlyMap<ToolCall, ToolResult>): Message[] {
+  withResults(next: readonly Message[], resultOf: (call: ToolCall) => ToolResult | undefined): Message[] {
     const open = this.#open.copy();
     for (const message of next) open.follow(message);
     const unanswered = open.byMessage();
-    const results = (step: Message): Message => ({
-      type: "tool-result",
-      source: step.source,
-      results: (unanswered.get(step) ?? []).map((call) => finished?.get(call) ?? refuse(call, UNFINISHED)),
-    });
+    const resultsOf = (step: Message): Message[] => {
+      const results = unanswered.get(step)?.flatMap((call) => resultOf(call) ?? []);
+      return results?.length ? [{ type: "tool-result", source: step.source, results }] : [];
+    };
     const inNext = new Set(next);
-    const earlier = [...unanswered.keys()].filter((step) => !inNext.has(step)).map(results);
-    return earlier.concat(next.flatMap((message) => (unanswered.has(message) ? [message, results(message)] : message)));
+    const earlier = [...unanswered.keys()].filter((step) => !inNext.has(step)).flatMap(resultsOf);
+    return earlier.concat(next.flatMap((message) => [message, ...resultsOf(message)]));
   }
 }
 

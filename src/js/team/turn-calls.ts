@@ -5,24 +5,28 @@ import type { CallObserver } from "../call/observer.js";
 import type { Step } from "../call/step.js";
 import { isStep, type Message, typeIn } from "../core/message.js";
 import type { DeltaKind } from "../core/shapes.js";
+import { IS_CHAT_AGENT } from "./hooks.js";
 import type { TeamRun } from "./team-run.js";
+import type { Agent } from "./types.js";
 
 export class TurnCalls implements CallObserver {
   readonly source: string;
   /** The response in progress: its call, if it has one, and what has been streamed. */
   draft: { call?: ModelCall; streamed: Partial<Record<DeltaKind, string>> } = { streamed: {} };
-  /** The latest response, if it was text and the agent has not shown it yet. */
+  /** The latest response, if the agent has not shown it yet. */
   unshown: readonly Message[] = [];
   readonly #team: TeamRun;
+  readonly #emitsCalls: boolean;
   readonly #open = new Set<ModelCall>();
   /** What the monitor has counted, and the agent may yet emit or return. */
   readonly #counted: { message: Message; isShown: boolean }[] = [];
   #step: Step | undefined;
   #isOver = false;
 
-  constructor(team: TeamRun, source: string) {
+  constructor(team: TeamRun, agent: Agent) {
     this.#team = team;
-    this.source = source;
+    this.source = agent.name;
+    this.#emitsCalls = IS_CHAT_AGENT in agent;
   }
 
   began(call: ModelCall): void {
@@ -43,7 +47,7 @@ export class TurnCalls implements CallObserver {
     if (this.#isOver || !(isResponse || this.takeStep())) return;
     if (call === this.draft.call) this.draft = { streamed: {} };
     // Tool use is shown as it happens. Text waits, since the agent may not mean it as its reply.
-    const isShown = !isResponse || messages.some((message) => typeIn(message) === "tool-call");
+    const isShown = !isResponse || (!this.#emitsCalls && messages.some((message) => typeIn(message) === "tool-call"));
     for (const message of messages) this.#counted.push({ message, isShown });
     if (isShown) this.#team.publish(messages);
     else this.unshown = messages;

@@ -1,13 +1,16 @@
 /** One reply by one agent: the context that it is given, and what becomes of its work however it ends. */
 
 import { observers } from "../call/observer.js";
+import { REFUSALS, UNFINISHED } from "../call/wording.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
 import { asList, isChat, isStep, type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
 import type { CompletionSignal, DeltaKind, Stop } from "../core/shapes.js";
+import { toText } from "../core/stringify.js";
 import { readBatch } from "../engine/batch.js";
 import { checkBatch } from "../engine/frame.js";
 import { GRACE_SECONDS, raceWithStop, STOPPED } from "../run/race.js";
-import { TURN, WRAPS_UP_ITSELF } from "./hooks.js";
+import { isUnfinished } from "./answer.js";
+import { IS_CHAT_AGENT, type Order, refuse, TURN } from "./hooks.js";
 import type { TeamRun } from "./team-run.js";
 import { sign } from "./tracker.js";
 import { startsAnew } from "./transcript.js";
@@ -22,6 +25,10 @@ export class Turn {
   given: readonly Message[] | undefined;
   /** Results that are in while other tools of their step still run. */
   readonly earlyResults = new Map<ToolCall, ToolResult>();
+  /** Calls that are known not to have begun. */
+  readonly unstarted: Set<ToolCall>;
+  /** The calls that have waited for approval and are now decided, for the `ChatAgent` that made them to take. */
+  readonly decided: Order[];
   /** What the member has to show if it is a team, and is cut. Its run always resolves, so this is waited for. */
   remains: Promise<Message[]> | undefined;
 
@@ -39,29 +46,54 @@ export class Turn {
   /** The agent has returned, or the run has stopped waiting for it. */
   #isOver = false;
 
-  constructor(team: TeamRun, agent: Agent, number: number) {
+  constructor(team: TeamRun, agent: Agent, number: number, decided: Order[]) {
+    this.decided = decided;
+    this.unstarted = new Set(decided.map(({ call }) => call).concat(team.approvals.waiting));
     this.team = team;
     this.agent = agent;
-    this.calls = new TurnCalls(team, agent.name);
+    this.calls = new TurnCalls(team, agent);
     this.#number = number;
     this.#author = { source: agent.name, role: roleIn({ source: agent.name, role: agent.role }) };
     this.#start = team.transcript.length;
   }
 
-  /** Returns whether the agent finished its reply. If not, the run has stopped, and the turn is still the agent's. */
-  async play(): Promise<boolean> {
+  /** Tells the team if the agent finishes its reply. If it does not, the turn is still the agent's. */
+  async play(): Promise<void> {
     try {
       const reply = await this.#awaitReply();
       if (reply !== STOPPED) return await this.#finish(reply);
     } catch (error) {
       this.team.run.fail(error, this.agent.name);
       this.#abort();
-      this.#keepPartialWork();
-      return false;
+      return this.#keepPartialWork();
     }
-    const isFinished = this.#wasStopped && this.#endsOnChat;
+    if (this.#wasStopped && this.#endsOnChat) this.team.endReply();
     this.#keepPartialWork(await this.remains);
-    return isFinished;
+  }
+
+  /** The turn must make no further model call: a new task is waiting, or the final answer is another member's to give. */
+  get mustGiveWay(): boolean {
+    const { hasNewTask, wrapUpRequest, plan, outer } = this.team;
+    const { answerFrom = this.agent.name } = plan;
+    return Boolean(hasNewTask || (wrapUpRequest && answerFrom !== this.agent.name) || outer?.mustGiveWay);
+  }
+
+  /** Stops the run until the calls that wait for approval are decided. */
+  awaitApproval(): void {
+    const { team } = this;
+    const names = new Set(team.allApprovals().map(({ name }) => name));
+    this.#wasStopped = true;
+    team.run.end("handoff", `Waiting for approval to run ${[...names].join(", ")}`, "approval");
+  }
+
+  /** What a saved state adds to the transcript for the work in progress: first what the monitor has counted, then the rest. */
+  inProgress(): Message[] {
+    const { transcript, approvals } = this.team;
+    return transcript.withResults([...this.calls.unshown, ...this.#drafts()], (call) => {
+      // A call that has not begun may do so as soon as the state is saved.
+      const isWaiting = approvals.waiting.some(({ id }) => id === call.id);
+      return isWaiting ? undefined : (this.earlyResults.get(call) ?? refuse(call, UNFINISHED));
+    });
   }
 
   /** Pauses the run, and returns a function that resumes it. The end of the turn does so too. */
@@ -84,7 +116,7 @@ export class Turn {
     const { team, agent } = this;
     if (this.#isPerson) this.pause();
     const reply = () => {
-      const wrapUp = this.#isPerson || WRAPS_UP_ITSELF in agent ? undefined : team.offerWrapUp();
+      const wrapUp = this.#isPerson || IS_CHAT_AGENT in agent ? undefined : team.offerWrapUp();
       this.given = team.transcript.view(wrapUp ? [wrapUp] : []);
       observers.set(team.run, this.calls);
       return agent.reply(this.given, this.#context());
@@ -178,7 +210,8 @@ export class Turn {
       const trace: Message[] = [...this.#said, ...said].some(isChat)
         ? []
         : [{ type: "data", ...this.#author, content }];
-      messages = team.transcript.withAllAnswered(messages).concat(trace, this.#completion());
+      team.approvals.waiting = [];
+      messages = team.transcript.withResults(messages, this.#lastResult).concat(trace, this.#completion());
     }
     return team.record(messages, { calls, counted, closing: isLast || !this.#declared ? undefined : this.#completion });
   }
@@ -190,26 +223,50 @@ export class Turn {
     return run.feed.withEstimates(messages, { source, inputTokens: transcript.tokensFor(source) });
   }
 
-  /** Takes what the agent returned, and returns whether that finishes its reply. */
-  async #finish(reply: Reply | undefined): Promise<boolean> {
+  /** Takes what the agent returned. */
+  async #finish(reply: Reply | undefined): Promise<void> {
+    const { team } = this;
     const say = (content: string): Message[] => [{ type: "text", ...this.#author, content }];
     const rest = reply === "" ? [] : typeof reply === "string" ? say(reply) : (reply ?? []);
     const isEmpty = Array.isArray(rest) && rest.length === 0;
 
-    if (this.#wasStopped || (isEmpty && this.team.run.stop)) {
-      const isFinished = this.#declared !== undefined || this.#endsOnChat;
+    if (this.#wasStopped || (isEmpty && team.run.stop)) {
+      if (!team.isAwaitingApproval && (this.#declared || this.#endsOnChat)) team.endReply();
       this.#keepPartialWork(await this.remains);
-      this.team.keepLate(this.#completion());
-      return isFinished;
+      if (!team.isAwaitingApproval) team.keepLate(this.#completion());
+      return;
     }
+    if (isEmpty && this.mustGiveWay) return team.keepUnread((await this.remains) ?? this.#findings());
 
     const { unshown } = this.calls;
     const blank = unshown.length > 0 ? [...unshown] : this.#said.length > 0 ? [] : say("");
     const messages = this.#read(isEmpty ? blank : rest, "reply");
     const ending = this.calls.endOpenCalls(messages);
     if (ending) await ending;
-    await this.#record(messages, true);
-    return true;
+    const recorded = this.#record(messages, true);
+    // The reader may save the run while that is awaited. A reply that a limit has cut short is to be taken up again.
+    if (team.run.stop?.outcome !== "limit" || !messages.some(isUnfinished)) team.endReply();
+    await recorded;
+  }
+
+  /** The turn's tool results as a chat message for the member who gives the final answer, whose model would not see them. */
+  #findings(): Message[] {
+    const results = this.#said.flatMap((message) => message.results ?? []).filter(({ isError }) => !isError);
+    const content = results.map(({ name, content }) => `${name}: ${toText(content)}`).join("\n");
+    return content && this.team.wrapUpRequest ? [{ type: "data", ...this.#author, content }] : [];
+  }
+
+  /** The result of a call that is still open when the turn is over. */
+  readonly #lastResult = (call: ToolCall): ToolResult | undefined => {
+    if (this.team.approvals.waiting.some(({ id }) => id === call.id)) return undefined;
+    return this.earlyResults.get(call) ?? refuse(call, this.unstarted.has(call) ? REFUSALS.stopped : UNFINISHED);
+  };
+
+  /** What has been streamed of the response in progress. */
+  #drafts(): Message[] {
+    const { streamed } = this.calls.draft;
+    const kinds = (["reasoning", "text"] as const).filter((type) => streamed[type]);
+    return kinds.map((type) => ({ type, ...this.#author, content: streamed[type] as string, partial: true }));
   }
 
   /** The message of the turn's declaration, if it has one that is still to be shown. */
@@ -228,15 +285,17 @@ export class Turn {
     const { call, streamed } = calls.draft;
     calls.close();
     team.run.end();
-    const kinds = (["reasoning", "text"] as const).filter((type) => streamed[type]);
-    const partial = kinds.map((type): Message => ({ type, ...this.#author, content: streamed[type], partial: true }));
+    if (!team.isAwaitingApproval) team.approvals.waiting = [];
+    const partial = this.#drafts();
     const last = partial.at(-1);
     const hasBegun = Object.keys(streamed).length > 0;
     const usage = call ? call.charged : hasBegun && this.#withEstimates([{ ...this.#author, content: "" }])[0]?.usage;
     if (usage && last) last.usage = usage;
     else if (usage && !call) team.run.addUsage({ ...usage, outputTokens: 0 });
     team.publish(calls.unshown);
-    team.keepUnread(remains);
-    team.keepLate(team.transcript.withAllAnswered(partial, this.earlyResults), call !== undefined);
+    calls.unshown = [];
+    calls.draft = { streamed: {} };
+    if (!team.isAwaitingApproval) team.keepUnread(remains);
+    team.keepLate(team.transcript.withResults(partial, this.#lastResult), call !== undefined);
   }
 }

@@ -1,5 +1,6 @@
+import type { TerminationCondition } from "../conditions/condition.js";
 import type { ToolDefinition } from "../core/chat-model.js";
-import type { Delta, Message } from "../core/message.js";
+import type { Delta, Message, ToolCall } from "../core/message.js";
 import type { CompletionSignal, Declaration, Status, Stop, Usage } from "../core/shapes.js";
 import type { Monitor, RunSettings } from "../monitor/monitor.js";
 import type { CompletionTracker } from "./tracker.js";
@@ -8,7 +9,40 @@ import type { CompletionTracker } from "./tracker.js";
 export type Tool = ToolDefinition & {
   /** Does the work. What it throws goes back to the model as a failed result. */
   // biome-ignore lint/suspicious/noExplicitAny: the model writes the arguments, and each tool gives them its own type
-  execute(args: any, context: TurnContext): unknown;
+  execute(args: any, context: ToolContext): unknown;
+  /** A call that takes longer than this is aborted and fails, and the run goes on. */
+  timeoutSeconds?: number;
+  /**
+   * Whether a call must wait for a person. The response's other calls run. Then the run ends as `handoff`, with the cause
+   * `approval`, and lists the call in `approvals`. Resume it with `decisions`.
+   */
+  // biome-ignore lint/suspicious/noExplicitAny: as for `execute`
+  needsApproval?: boolean | ((args: any) => boolean | Promise<boolean>);
+};
+
+/** What a tool can do during its call. Its `signal` also aborts at its timeout, and its pauses end with the call. */
+export type ToolContext = TurnContext;
+
+/** What a team is made of. */
+export type TeamOptions = {
+  /** The members, in the order of their turns. */
+  agents: Agent[];
+  /** When to stop. */
+  terminationCondition: TerminationCondition;
+  /** Its name as a member of another team. Defaults to "team". */
+  name?: string;
+  /**
+   * Every agent must end its turn by declaring completion or handing off. One that does not is reminded, by default
+   * once; then the run has failed, with `CompletionNotDeclaredError` as its error. People need not declare.
+   */
+  requireCompletion?: boolean | { reminders: number };
+  /**
+   * Spend the last affordable call on a final answer, with tools off. A string is the wording of that request.
+   * The outcome stays `limit`: a marker or declaration in that answer is not a cause.
+   */
+  wrapUp?: boolean | string;
+  /** The member whose last reply is the `answer`, if it has one, and who is asked for the final answer in a wrap-up. */
+  answerFrom?: string;
 };
 
 /** Anything that can take a turn: a `ChatAgent`, a person, an endpoint of your own, another team. */
@@ -51,6 +85,11 @@ export type RunOptions = RunSettings & {
   history?: readonly Message[];
   /** Carries on with the same messages, next speaker and budget. With a `task`, that is a new request on the budget. */
   resume?: RunState;
+  /**
+   * With `resume`, by the id of each call in `approvals`. True runs the call. False or a string denies it, and the model
+   * is told, with the string. While any call is undecided the run stops again. A new `task` denies the rest.
+   */
+  decisions?: Record<string, boolean | string>;
   /** Aborting it cancels the run. */
   signal?: AbortSignal;
   /** A budget shared with other runs. This run is its child. */
@@ -64,7 +103,7 @@ export type RunState = { readonly version: number; readonly messages: Message[];
 
 /** How a run ended, whichever way that was. */
 export type RunResult = {
-  /** History and task first. Every tool call has a result, so a provider accepts the conversation again. */
+  /** History and task first. Every tool call has a result, except those in `approvals`. */
   messages: Message[];
   /** `stop.reason`. */
   stopReason: string;
@@ -74,6 +113,10 @@ export type RunResult = {
   status: Status;
   /** The last agent reply to this task, without its stop phrase. Thanks or a farewell counts only if that is all. */
   answer: string | null;
+  /** Whether that reply was cut short, by a stop or by the provider. */
+  answerIsPartial: boolean;
+  /** The tool calls that wait for a decision, an inner team's too. Pass `decisions` with `resume`. */
+  approvals: ToolCall[];
   /** Whether the last affordable call went on a final answer. */
   wrappedUp: boolean;
   /** All that was spent, before a `resume` too. */
@@ -87,11 +130,20 @@ export type RunResult = {
 };
 
 /** What `runStream` yields. */
-export type RunEvent =
+export type RunEvent = UnsavedEvent & {
+  /**
+   * Saves the run as it is now or, on a `turn` event, as it was then. Resuming from it never runs a tool call again: one
+   * that had no result gets an error which says that it may have taken effect.
+   */
+  state(): RunState;
+};
+
+/** An event, less its `state`. */
+export type UnsavedEvent =
   /** The first event. Use the monitor to cancel the run, or to show its status. */
   | { type: "start"; monitor: Monitor }
-  /** `state()` saves the run as of the start of this turn. */
-  | { type: "turn"; source: string; state(): RunState }
+  | { type: "turn"; source: string }
+  /** A piece of a response. One whose text is empty says that an inner team has moved on, so save the run then too. */
   | ({ type: "delta" } & Delta)
   | { type: "message"; message: Message }
   /** The last event. */
