@@ -21,6 +21,8 @@ const WRAP_UP =
   "Give your best final answer from what you have, and say what is left undone.";
 
 /** The `wrapUp` option. */
+export const LEFT_OPEN = "This call was not approved, or not finished, before the conversation moved on.";
+
 export const aWrapUp: Kind = [
   "true, false or the wording of the request",
   (value) => typeof value === "boolean" || aName[1](value),

@@ -62,7 +62,7 @@ export function withoutApprovals<T extends SavedRun>(saved: T): T {
 }
 
 /** Checks all but the run's own monitor and turns, which the engine checks as it opens them. */
-export function openRun(state: unknown, plan: Plan): SavedRun {
+export function openRun(state: unknown, plan?: Plan): SavedRun {
   const version = isObject(state) ? state.version : undefined;
   if (version === 1 || version === VERSION)
     return read({ ...(state as object), ...(version === 1 && ADDED_IN_2) }, plan);

@@ -1,6 +1,6 @@
 /** One run of a team, from its task to its result. The engine says who speaks and when to stop. */
 
-import { wordingOf } from "../call/wording.js";
+import { LEFT_OPEN, wordingOf } from "../call/wording.js";
 import { hasLeaf } from "../conditions/policy.js";
 import { CompletionNotDeclaredError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
@@ -35,7 +35,6 @@ import { Turns } from "./turns.js";
 import type { RunOptions, RunResult, RunState, UnsavedEvent } from "./types.js";
 
 const REMINDER = `You have not declared completion. Finish your work, then call ${DECLARE_TOOL} to say that it is done, or that it cannot be.`;
-const LEFT_OPEN = "This call was not approved, or not finished, before the conversation moved on.";
 
 /** Where a run takes place. */
 type Within = {
@@ -437,7 +436,7 @@ export class TeamRun {
   }
 }
 
-function readTask(task: string | Message | Message[]): readonly Message[] {
+function readTask(task: string | Message | readonly Message[]): readonly Message[] {
   if (typeof task === "string") return readTask({ type: "text", source: "user", role: "user", content: task });
   checkBatch(readBatch(task, "task"));
   return asList(task);

@@ -80,7 +80,7 @@ export type TurnContext = {
 /** What to run. */
 export type RunOptions = RunSettings & {
   /** What the agents are asked. It is checked like any other message. */
-  task?: string | Message | Message[];
+  task?: string | Message | readonly Message[];
   /** Earlier messages, which agents see and no condition does. The budget is fresh. */
   history?: readonly Message[];
   /** Carries on with the same messages, next speaker and budget. With a `task`, that is a new request on the budget. */
