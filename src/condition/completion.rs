@@ -1,13 +1,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Gauge, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::Ledger;
 use crate::text::quote;
 use crate::{Error, Json, Message, MessageKind, Outcome, Result, json};
 
 /// Stops when completion is declared, or at once when failure is. A signal that names a next agent passes the work
 /// on, and does not count, though such a failure withdraws the agent's earlier success.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Completion {
     /// Only these agents count, and all of them must declare.

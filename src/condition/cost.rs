@@ -1,12 +1,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Gauge, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Prices, Resource};
 use crate::text::Number;
 use crate::{Outcome, Result, Table};
 
 /// Stops once `max` has been spent. Usage that states no cost and has no price stops the run with an error.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Cost {
     /// The amount, in the currency of the costs and prices.

@@ -1,10 +1,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, TestResult};
+use crate::json::{FromJson, ToJson};
 use crate::{Json, Outcome, Result, json};
 
 /// Stops at the next check after a switch outside the run is set. The switch is the host's.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct External {}
 

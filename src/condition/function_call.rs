@@ -1,6 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::text::{Hash, quote};
 use crate::{Json, Message, Outcome, Result, ToolResult, json};
 
@@ -8,7 +9,7 @@ use crate::{Json, Message, Outcome, Result, ToolResult, json};
 const MAX_CALLS: usize = 32;
 
 /// Stops at the successful result of a call to one tool.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct FunctionCall {

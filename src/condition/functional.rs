@@ -1,11 +1,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::text::quote;
 use crate::{Json, Outcome, Result, json};
 
 /// Stops when a test of your own says so. A policy holds only the test's name: the host runs it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Functional {
     /// Names it in stops, and finds its function again when a policy is loaded.

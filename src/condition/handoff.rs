@@ -1,11 +1,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::text::quote;
 use crate::{Message, MessageKind, Outcome, Result};
 
 /// Stops when the conversation is handed to `target`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Handoff {
     /// Whom the handoff must be for, often "user".

@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, passes};
 use super::{Finding, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::text::{before_marker, find_marker, normal_forms, quote};
 use crate::{Json, Message, MessageKind, Outcome, Result, Role, json};
 
 /// Stops when an agent uses a phrase rather than mentions it: as the whole last line or last sentence of a finished
 /// text reply, give or take Markdown, quotes and end punctuation, and never inside a code fence or reasoning.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Marker {

@@ -2,11 +2,12 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Resource};
 use crate::model::usage::add;
 
 /// Stops once `max` messages have been seen. The task counts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct MaxMessages {

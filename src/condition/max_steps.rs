@@ -2,10 +2,11 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Resource};
 
 /// Stops after `max` model responses, once the last one's tool calls have their results.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct MaxSteps {
     /// The number of responses: text or tool-call messages whose role is agent.

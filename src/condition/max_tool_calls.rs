@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, amount, passes};
 use super::{Finding, Gauge, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Resource};
 use crate::model::usage::add;
 use crate::text::Hash;
@@ -11,7 +12,7 @@ use crate::{Json, Message, Result, json};
 const MAX_ADMITTED: usize = 128;
 
 /// Stops after `max` tool calls, once they have their results.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct MaxToolCalls {
     /// The number of calls.
@@ -37,7 +38,7 @@ struct Counter {
     calls: Calls,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, FromJson, ToJson)]
 struct Calls {
     all: u64,
     /// Those made before the latest step, whose results are no longer waited for.

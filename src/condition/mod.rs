@@ -54,6 +54,7 @@ pub use token_usage::TokenUsage;
 pub use tool_errors::ToolErrors;
 pub use validate::Extent;
 
+use crate::json::{Fields, FromJson, Record, ToJson};
 use crate::{Error, Json, Result, json};
 
 macro_rules! leaves {
@@ -80,7 +81,7 @@ macro_rules! leaves {
         }
 
         /// The type of a condition, as a policy's JSON names it.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, FromJson, ToJson)]
         #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
         #[serde(rename_all = "camelCase")]
         #[non_exhaustive]
@@ -122,10 +123,16 @@ macro_rules! leaves {
 
             /// A leaf from its options, not yet validated. `others` are keys to pass over.
             fn leaf(kind: ConditionType, options: &Json, others: &[&str]) -> Result<Self> {
-                match kind {
-                    ConditionType::Or | ConditionType::And => Err(Error::invalid("is not a leaf")),
-                    $(ConditionType::$name => json::read_fields(options, others).map(Self::$name),)*
-                }
+                let mut fields = Fields::new(options);
+                let leaf = match kind {
+                    ConditionType::Or | ConditionType::And => return Err(Error::invalid("is not a leaf")),
+                    $(ConditionType::$name => {
+                        let mut rule = $name::blank();
+                        rule.fill_fields(&mut fields);
+                        Self::$name(rule)
+                    })*
+                };
+                fields.finish(others).map(|()| leaf)
             }
         }
 

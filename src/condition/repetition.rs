@@ -1,13 +1,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Needs, Stream};
 use crate::text::{self, DEFAULT_REPEATS, Hash, fingerprint, quote};
 use crate::{DeltaKind, Message, MessageKind, Outcome, Result, Role};
 
 /// Stops when a response, its reasoning or a call's arguments go round in circles, which it sees in mid-stream, or
 /// when a response has more than `repeats` copies of one call.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Repetition {
     /// How many times in a row the same text must come, 2 or more.

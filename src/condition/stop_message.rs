@@ -1,11 +1,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule};
+use crate::json::{FromJson, ToJson};
 use crate::text::quote;
 use crate::{Message, MessageKind, Outcome};
 
 /// Stops at a message of type `stop`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct StopMessage {}
 

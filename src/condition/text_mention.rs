@@ -3,13 +3,14 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::{among, passes};
 use super::{Finding, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Needs, Stream};
 use crate::text::{any_value, around, before_marker, quote};
 use crate::{DeltaKind, Message, Outcome, Payload, Result};
 
 /// Stops when a phrase appears anywhere in any message: the task, reasoning, and the values of tool arguments and
 /// results. To stop only when an agent means it, use a marker.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct TextMention {
     /// The phrase. Letter case matters.

@@ -3,11 +3,12 @@ use std::mem::replace;
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::text::{quote, without_thinking};
 use crate::{Json, Message, MessageKind, Outcome, Result, Role, json};
 
 /// Stops at a text message. Without a source, a task given as text is one.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct TextMessage {
     /// Stop only at this source's text.

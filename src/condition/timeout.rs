@@ -2,11 +2,12 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Resource};
 use crate::{Outcome, Result};
 
 /// Interrupts the run after `seconds`, counted from its start. Time spent paused is free.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Timeout {
     /// How long the run may take.

@@ -2,10 +2,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::Result;
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Resource};
 
 /// Stops once any of its limits on tokens is reached, in mid-stream if need be.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[cfg_attr(feature = "shapes", schemars(extend("anyOf" = [
     { "required": ["maxTotalTokens"], "properties": { "maxTotalTokens": { "type": "integer" } } },

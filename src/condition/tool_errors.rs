@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::Ledger;
 use crate::model::usage::add;
 use crate::text::quote;
@@ -10,7 +11,7 @@ use crate::{Json, Message, Outcome, Result, json};
 const UNIT: &str = "failed steps";
 
 /// Stops after `max` steps in a row in which every tool call failed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct ToolErrors {
     /// The number of steps, 1 or more. Any success starts the count again.
@@ -33,7 +34,7 @@ struct Streak {
     count: Count,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, FromJson, ToJson)]
 struct Count {
     /// The failed steps in a row.
     steps: u64,

@@ -3,11 +3,12 @@
 use serde::Serialize;
 
 use super::{Condition, Shape};
+use crate::json::ToJson;
 use crate::text::Number;
 use crate::{Error, ErrorCode, Result};
 
 /// How large a policy is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToJson)]
 pub struct Extent {
     /// Levels of nesting. A leaf alone has one.
     pub depth: usize,

@@ -1,9 +1,12 @@
 //! A JSON value, and strict conversions between it and the crate's types.
 //!
-//! serde_json would add a third to the binary, and serde-wasm-bindgen ignores unknown keys, so that a misspelt limit
-//! would silently remove a budget. Policies, options and snapshots are therefore read from a [`Json`] by [`read`],
-//! which refuses unknown keys and names the place of every fault.
+//! Policies, options and snapshots are read from a [`Json`] by [`read`], which refuses unknown keys, so that a misspelt
+//! limit cannot silently remove a budget, and names the place of every fault.
+//!
+//! A type takes part by deriving [`FromJson`] and [`ToJson`]. Public types derive serde's traits too, for users of the
+//! crate. The crate itself never calls those, since their code would add a tenth to the WebAssembly binary.
 
+mod names;
 mod read;
 mod table;
 mod write;
@@ -14,9 +17,10 @@ use std::marker::PhantomData;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub(crate) use read::{read, read_fields};
+pub(crate) use haltwise_derive::{FromJson, ToJson};
+pub(crate) use read::{Choice, Fields, FromJson, Record, fill_choice, fill_record, read};
 pub use table::Table;
-pub(crate) use write::write;
+pub(crate) use write::{ObjectWriter, ToJson, nth_name, write};
 
 use crate::text::{Number, quote};
 

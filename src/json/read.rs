@@ -1,279 +1,256 @@
-//! Reads any `Deserialize` type from a [`Json`], strictly.
+//! Reads the crate's types from a [`Json`], strictly.
 //!
-//! A struct's keys are checked here, once, and its fields are then handed to the derived code by position. The derived
-//! code that matches keys is never instantiated, which is most of what `Deserialize` would cost in the binary. Nor does
-//! it see a field's error, which would cost it a way out for each field: the error is kept here until it is done.
+//! A value starts out blank and is filled in place. A struct's code is then one call for each field, with nothing to
+//! move, and nothing to drop if a later field is at fault.
 
-use std::fmt::Display;
-use std::marker::PhantomData;
-use std::slice;
-
-use serde::de::value::StrDeserializer;
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Expected, Unexpected, Visitor};
-
-use super::{Json, as_count};
+use super::names::Names;
+use super::{Json, Table, as_count};
 use crate::text::quote;
 use crate::{Error, Result};
 
-/// Stands for a field that an object lacks. An `Option` reads it as none, and a [`Json`] does not take it for `null`.
-static ABSENT: Json = Json::Null;
+/// A type that can be read from JSON. Derive it.
+pub(crate) trait FromJson: Sized {
+    /// Any value, except that a field which may be left out has its default.
+    fn blank() -> Self;
 
-/// Reads `json` as a `T`. Enums may only have unit variants.
-pub(crate) fn read<T: DeserializeOwned>(json: &Json) -> Result<T> {
-    read_fields(json, &[])
+    /// Turns a blank value into the one that `json` holds. After an error it is of no use.
+    fn fill(&mut self, json: &Json) -> Result<()>;
 }
 
-/// Like [`read`], for an object whose keys `others` are the caller's business.
-pub(crate) fn read_fields<T: DeserializeOwned>(json: &Json, others: &[&str]) -> Result<T> {
-    T::deserialize(Reader { json, others })
+/// A struct with named fields. It comes with deriving [`FromJson`].
+pub(crate) trait Record: FromJson {
+    /// Gives `fields` its keys, and then each field in their order.
+    fn fill_fields(&mut self, fields: &mut Fields<'_>);
 }
 
-impl de::Error for Error {
-    fn custom<T: Display>(cause: T) -> Self {
-        Error::invalid(cause.to_string())
-    }
+/// An enum whose variants hold nothing. It comes with deriving [`FromJson`].
+pub(crate) trait Choice: Copy + 'static {
+    /// The names of [`Choice::ALL`], with commas between them.
+    const NAMES: &str;
+    const ALL: &[Self];
 
-    // The default forms of these two would link in the formatter for floats.
-    fn invalid_type(_: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Error::invalid(format!("must be {expected}"))
-    }
-
-    fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
-        Self::invalid_type(found, expected)
-    }
-
-    /// Derived code says this of a field that is absent and has no default. [`Fields::blame`] adds which.
-    fn invalid_length(_: usize, _: &dyn Expected) -> Self {
-        Error::invalid("is required")
-    }
-
-    fn unknown_variant(found: &str, expected: &'static [&'static str]) -> Self {
-        Error::invalid(format!("must be one of {}, not {}", expected.join(", "), quote(found)))
+    /// The variant that has this name.
+    fn named(name: &str) -> Result<Self> {
+        Self::ALL.get(position(Self::NAMES, name)).copied().ok_or_else(|| not_one_of(Self::NAMES, name))
     }
 }
 
-#[derive(Clone, Copy)]
-struct Reader<'a> {
-    json: &'a Json,
-    others: &'a [&'a str],
+/// Reads `json` as a `T`.
+pub(crate) fn read<T: FromJson>(json: &Json) -> Result<T> {
+    let mut value = T::blank();
+    value.fill(json)?;
+    Ok(value)
 }
 
-impl<'a> Reader<'a> {
-    fn new(json: &'a Json) -> Self {
-        Self { json, others: &[] }
-    }
-
-    fn expected(self, what: &str) -> Error {
-        Error::invalid(format!("must be {what}, not {}", self.json.describe()))
-    }
-
-    fn count(self) -> Result<u64> {
-        match self.json {
-            Json::Number(value) => as_count(*value),
-            _ => None,
-        }
-        .ok_or_else(|| self.expected("a whole number, 0 or more"))
-    }
-
-    fn number(self) -> Result<f64> {
-        match self.json {
-            Json::Number(value) if value.is_finite() => Ok(*value),
-            _ => Err(self.expected("a finite number")),
-        }
-    }
-
-    fn text(self) -> Result<&'a str> {
-        match self.json {
-            Json::String(text) => Ok(text),
-            _ => Err(self.expected("a string")),
-        }
-    }
-
-    fn entries(self) -> Result<&'a [(String, Json)]> {
-        match self.json {
-            Json::Object(entries) => Ok(entries),
-            _ => Err(self.expected("an object")),
-        }
-    }
-
-    fn fields(self, names: &'static [&'static str]) -> Result<Fields<'a>> {
-        let known = |key: &str| names.contains(&key) || self.others.contains(&key);
-        match self.entries()?.iter().find(|(key, _)| !known(key)) {
-            Some((key, _)) if names.is_empty() => Err(Error::invalid("unknown key; there are no options").at(key)),
-            Some((key, _)) => Err(Error::invalid(format!("unknown key; the keys are {}", names.join(", "))).at(key)),
-            None => Ok(Fields { object: self.json, names: names.iter(), current: "", fault: None }),
-        }
-    }
+/// Fills a struct from an object whose keys `others` are the caller's business.
+pub(crate) fn fill_record<T: Record>(record: &mut T, json: &Json, others: &[&str]) -> Result<()> {
+    let mut fields = Fields::new(json);
+    record.fill_fields(&mut fields);
+    fields.finish(others)
 }
 
-impl<'de> de::Deserializer<'de> for Reader<'_> {
-    type Error = Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.json {
-            Json::Null if std::ptr::eq(self.json, &ABSENT) => Err(self.expected("given")),
-            Json::Null => visitor.visit_unit(),
-            Json::Bool(value) => visitor.visit_bool(*value),
-            Json::Number(_) => self.deserialize_f64(visitor),
-            Json::String(text) => visitor.visit_str(text),
-            Json::Array(_) => self.deserialize_seq(visitor),
-            Json::Object(_) => self.deserialize_map(visitor),
-        }
-    }
-
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.json {
-            Json::Bool(value) => visitor.visit_bool(*value),
-            _ => Err(self.expected("true or false")),
-        }
-    }
-
-    fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_u64(self.count()?)
-    }
-
-    fn deserialize_u32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.deserialize_u64(visitor)
-    }
-
-    fn deserialize_u8<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.deserialize_u64(visitor)
-    }
-
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_f64(self.number()?)
-    }
-
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_str(self.text()?)
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.json {
-            Json::Null => visitor.visit_none(),
-            _ => visitor.visit_some(self),
-        }
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.json {
-            Json::Array(items) => visitor.visit_seq(Items { items, next: 0 }),
-            _ => Err(self.expected("a list")),
-        }
-    }
-
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_map(Entries(self.entries()?))
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        names: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        let mut fields = self.fields(names)?;
-        let value = visitor.visit_seq(FieldAccess(&mut fields)).map_err(|error| fields.blame(error))?;
-        fields.fault.map_or(Ok(value), Err)
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        _: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value> {
-        visitor.visit_enum(StrDeserializer::new(self.text()?))
-    }
-
-    serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 u16 f32 char str bytes byte_buf unit unit_struct newtype_struct tuple tuple_struct identifier
-        ignored_any
-    }
+/// Fills an enum from a variant's name.
+pub(crate) fn fill_choice<T: Choice>(choice: &mut T, json: &Json) -> Result<()> {
+    *choice = T::named(json.expect_text()?)?;
+    Ok(())
 }
 
-struct Items<'a> {
-    items: &'a [Json],
-    next: usize,
-}
-
-impl<'de> de::SeqAccess<'de> for Items<'_> {
-    type Error = Error;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let index = self.next;
-        let Some(item) = self.items.get(index) else { return Ok(None) };
-        self.next += 1;
-        seed.deserialize(Reader::new(item)).map(Some).map_err(|error| error.at_index(index))
-    }
-}
-
-struct Entries<'a>(&'a [(String, Json)]);
-
-impl<'de> de::MapAccess<'de> for Entries<'_> {
-    type Error = Error;
-
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.0.first().map(|(key, _)| seed.deserialize(StrDeserializer::new(key))).transpose()
-    }
-
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        let (key, value) = self.0.split_off_first().ok_or_else(|| Error::invalid("has no more keys"))?;
-        seed.deserialize(Reader::new(value)).map_err(|error| error.at(key))
-    }
-}
-
-/// A struct's fields in the order of their declaration.
-struct Fields<'a> {
+/// Reads an object into a struct's fields. It keeps the first fault until [`Fields::finish`].
+pub(crate) struct Fields<'a> {
     object: &'a Json,
-    names: slice::Iter<'static, &'static str>,
-    /// The field that was asked for last.
+    keys: &'static str,
+    unread: Names,
     current: &'static str,
-    /// The error of the first field that was given and could not be read.
+    /// How many of the object's keys have been read.
+    found: usize,
     fault: Option<Error>,
 }
 
-// These are apart from the generic code that calls them, so that the binary holds each once.
+// Only `read` is generic. The rest is kept out of it, so that the binary holds each once.
 impl<'a> Fields<'a> {
     #[inline(never)]
-    fn next(&mut self) -> Reader<'a> {
-        self.current = self.names.next().copied().unwrap_or_default();
-        Reader::new(self.object.get(self.current).unwrap_or(&ABSENT))
+    pub fn new(object: &'a Json) -> Self {
+        Self { object, keys: "", unread: Names(""), current: "", found: 0, fault: None }
     }
 
-    /// The next field, or none if it is at fault or absent.
-    fn read<'de, S: DeserializeSeed<'de>>(&mut self, seed: S) -> Option<S::Value> {
-        seed.deserialize(self.next()).map_err(|error| self.note(error)).ok()
-    }
-
-    /// Forgives the error of an absent field, so that derived code can fill it with its default.
+    /// Takes the struct's keys, with commas between them.
     #[inline(never)]
-    fn note(&mut self, error: Error) {
-        if self.fault.is_none() && self.object.get(self.current).is_some() {
-            self.fault = Some(error.at(self.current));
+    pub fn start(&mut self, keys: &'static str) {
+        (self.keys, self.unread) = (keys, Names(keys));
+    }
+
+    /// Fills `field` from the next key. If the object lacks that key, the field keeps its default.
+    #[inline(never)]
+    pub fn read<T: FromJson>(&mut self, field: &mut T, is_required: bool) {
+        if let Some(json) = self.next(is_required) {
+            self.note(field.fill(json));
         }
     }
 
-    /// The first thing that went wrong, given the error with which derived code gave up.
+    /// Reports an unknown key before any other fault, since a misspelt key is often the cause of a missing one.
     #[inline(never)]
-    fn blame(&mut self, error: Error) -> Error {
-        self.fault.take().unwrap_or_else(|| error.at(self.current))
+    pub fn finish(self, others: &[&str]) -> Result<()> {
+        let entries = self.object.expect_entries()?;
+        if self.found < entries.len() {
+            for (key, _) in entries {
+                if !others.contains(&key.as_str()) && position(self.keys, key) == usize::MAX {
+                    let known = if self.keys.is_empty() { "there are no options" } else { "the keys are " };
+                    return Err(Error::invalid(["unknown key; ", known, self.keys].concat()).at(key));
+                }
+            }
+        }
+        self.fault.map_or(Ok(()), Err)
+    }
+
+    #[inline(never)]
+    fn next(&mut self, is_required: bool) -> Option<&'a Json> {
+        self.current = self.unread.next()?;
+        let json = self.object.get(self.current);
+        match json {
+            Some(_) => self.found += 1,
+            None if is_required => self.note(Err(Error::invalid("is required"))),
+            None => {}
+        }
+        json
+    }
+
+    #[inline(never)]
+    fn note(&mut self, result: Result<()>) {
+        if let (None, Err(error)) = (&self.fault, result) {
+            self.fault = Some(error.at(self.current));
+        }
     }
 }
 
-/// Its methods are inlined so that the compiler sees that they never fail. Those of `&mut Fields` would not be.
-struct FieldAccess<'a, 'b>(&'a mut Fields<'b>);
+/// The place of `name` among `names`, or `usize::MAX`.
+#[inline(never)]
+fn position(names: &'static str, name: &str) -> usize {
+    Names(names).position(|known| known == name).unwrap_or(usize::MAX)
+}
 
-impl<'de> de::SeqAccess<'de> for FieldAccess<'_, '_> {
-    type Error = Error;
+#[inline(never)]
+fn not_one_of(names: &str, name: &str) -> Error {
+    Error::invalid(format!("must be one of {names}, not {}", quote(name)))
+}
 
-    #[inline(always)]
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        Ok(self.0.read(seed))
+impl Json {
+    fn mismatch(&self, expected: &str) -> Error {
+        Error::invalid(format!("must be {expected}, not {}", self.describe()))
     }
 
-    #[inline(always)]
-    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
-        self.next_element_seed(PhantomData)
+    /// The text, or an error that says what is here in its place.
+    pub(crate) fn expect_text(&self) -> Result<&str> {
+        if let Self::String(text) = self { Ok(text) } else { Err(self.mismatch("a string")) }
+    }
+
+    fn expect_entries(&self) -> Result<&[(String, Json)]> {
+        if let Self::Object(entries) = self { Ok(entries) } else { Err(self.mismatch("an object")) }
+    }
+
+    #[inline(never)]
+    fn each_item(&self, take: &mut dyn FnMut(&Json) -> Result<()>) -> Result<()> {
+        let Self::Array(items) = self else { return Err(self.mismatch("a list")) };
+        for (index, item) in items.iter().enumerate() {
+            take(item).map_err(|error| error.at_index(index))?;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn each_entry(&self, take: &mut dyn FnMut(&String, &Json) -> Result<()>) -> Result<()> {
+        for (key, value) in self.expect_entries()? {
+            take(key, value).map_err(|error| error.at(key))?;
+        }
+        Ok(())
+    }
+
+    /// JSON has no NaN and no infinity, so a snapshot that held one would never open again.
+    fn expect_finite(&self) -> Result<()> {
+        match self {
+            Self::Number(_) => f64::blank().fill(self),
+            Self::Array(_) => self.each_item(&mut Self::expect_finite),
+            Self::Object(_) => self.each_entry(&mut |_, value| value.expect_finite()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Implements [`FromJson`] for types whose blank value is their default, given how each is read.
+macro_rules! simple_values {
+    ($($type:ty: |$json:ident| $value:expr;)*) => {$(
+        impl FromJson for $type {
+            fn blank() -> Self {
+                Self::default()
+            }
+
+            fn fill(&mut self, $json: &Json) -> Result<()> {
+                *self = $value;
+                Ok(())
+            }
+        }
+    )*};
+}
+
+simple_values! {
+    bool: |json| match json {
+        Json::Bool(flag) => *flag,
+        _ => return Err(json.mismatch("true or false")),
+    };
+    f64: |json| match json {
+        Json::Number(number) if number.is_finite() => *number,
+        _ => return Err(json.mismatch("a finite number")),
+    };
+    u64: |json| match json {
+        Json::Number(number) => as_count(*number),
+        _ => None,
+    }.ok_or_else(|| json.mismatch("a whole number, 0 or more"))?;
+    u32: |json| read::<u64>(json)?.try_into().map_err(|_| json.mismatch("at most 4294967295"))?;
+    String: |json| json.expect_text()?.into();
+    Json: |json| json.expect_finite().map(|()| json.clone())?;
+}
+
+impl<T: FromJson> FromJson for Option<T> {
+    fn blank() -> Self {
+        None
+    }
+
+    fn fill(&mut self, json: &Json) -> Result<()> {
+        if matches!(json, Json::Null) { Ok(()) } else { self.get_or_insert_with(T::blank).fill(json) }
+    }
+}
+
+impl<T: FromJson> FromJson for Box<T> {
+    fn blank() -> Self {
+        Box::new(T::blank())
+    }
+
+    fn fill(&mut self, json: &Json) -> Result<()> {
+        T::fill(self, json)
+    }
+}
+
+impl<T: FromJson> FromJson for Vec<T> {
+    fn blank() -> Self {
+        Vec::new()
+    }
+
+    fn fill(&mut self, json: &Json) -> Result<()> {
+        json.each_item(&mut |item| {
+            self.push(T::blank());
+            self.last_mut().map_or(Ok(()), |last| last.fill(item))
+        })
+    }
+}
+
+impl<T: FromJson> FromJson for Table<T> {
+    fn blank() -> Self {
+        Table::default()
+    }
+
+    fn fill(&mut self, json: &Json) -> Result<()> {
+        json.each_entry(&mut |key, value| {
+            self.0.push((key.clone(), T::blank()));
+            self.0.last_mut().map_or(Ok(()), |(_, last)| last.fill(value))
+        })
     }
 }

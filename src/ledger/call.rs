@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Spend, Stream, Tally};
 use crate::Usage;
+use crate::json::{FromJson, ToJson};
 
 /// What a call costs, as a straight line.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 pub struct Quote {
     /// With no output.
     pub input: f64,
@@ -14,7 +15,7 @@ pub struct Quote {
     pub rate: f64,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 pub(crate) struct Call {
     pub id: u64,
     pub stream: Stream,

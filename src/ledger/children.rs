@@ -3,12 +3,11 @@
 //! It keeps an entry only for those that have something in progress, so a limit that many short runs share does not
 //! grow. A child may be dropped without a word, so each entry lapses when that child's own deadline passes.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Spend, Tally};
+use crate::json::{FromJson, ToJson};
 
 /// What one run, at any depth below, has in progress.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, FromJson, ToJson)]
 pub(crate) struct Share {
     pub id: u64,
     pub tally: Tally,
@@ -24,7 +23,7 @@ impl Share {
     }
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 pub(crate) struct Children {
     /// In the order of their ids.
     shares: Vec<Share>,

@@ -13,8 +13,6 @@ mod spend;
 mod stream;
 mod tool_calls;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use admission::{Decision, Demand, Standing, USUAL_OUTPUT, decide};
 pub(crate) use call::Call;
 pub use call::Quote;
@@ -27,6 +25,7 @@ pub use spend::{Resource, Spend};
 pub(crate) use stream::{Needs, Stream};
 pub(crate) use tool_calls::OpenToolCalls;
 
+use crate::json::{FromJson, ToJson};
 use crate::model::usage::add;
 use crate::{Message, Usage};
 
@@ -34,7 +33,7 @@ use crate::{Message, Usage};
 const FRAMING: u64 = 4;
 
 /// A run's figures. Its fields are part of the snapshot's format.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Ledger {
     /// All messages, including those that were passed over unread.
@@ -62,7 +61,7 @@ pub(crate) struct Ledger {
 }
 
 /// The part of the ledger that only a running host can act on, and that a snapshot therefore leaves out.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 pub(crate) struct Live {
     /// In the order of their ids. One that was cut stays, so that its response can still correct the charge.
     pub calls: Vec<Call>,

@@ -1,14 +1,13 @@
 //! The size of the latest model call, from which the next ones are foreseen.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Demand, Resource, Spend, Standing};
 use crate::Usage;
+use crate::json::{FromJson, ToJson};
 
 /// A few paragraphs.
 const ANSWER_TOKENS: f64 = 400.0;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Pace {
     pub input_tokens: u64,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::{FromJson, ToJson};
 use crate::text::Number;
 use crate::{Error, Result, Table, Usage};
 
@@ -9,7 +10,7 @@ use crate::{Error, Result, Table, Usage};
 pub type Prices = Table<Price>;
 
 /// What a million tokens cost.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS, schemars::JsonSchema))]
 #[cfg_attr(feature = "shapes", ts(optional_fields), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]

@@ -1,7 +1,6 @@
 //! What is remembered of each source's latest model call.
 
-use serde::{Deserialize, Serialize};
-
+use crate::json::{FromJson, ToJson};
 use crate::text::Hash;
 
 /// The most sources that are told apart.
@@ -9,7 +8,7 @@ const MAX_KNOWN: usize = 32;
 /// The most bytes of a model's name. A longer one is taken as unknown, so that a snapshot stays bounded.
 const MAX_NAME: usize = 200;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Speaker {
     source: Hash,
@@ -41,8 +40,7 @@ impl Speaker {
 }
 
 /// The oldest first.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Default, FromJson, ToJson)]
 pub(crate) struct Speakers(Vec<Speaker>);
 
 impl Speakers {

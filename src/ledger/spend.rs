@@ -5,9 +5,10 @@ use std::ops::{Add, Sub};
 use serde::{Deserialize, Serialize};
 
 use crate::Usage;
+use crate::json::{FromJson, ToJson};
 
 /// What a limit counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Resource {
@@ -56,7 +57,7 @@ impl Resource {
 }
 
 /// Tokens and money, without the details of a [`Usage`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 pub struct Spend {
     /// Input tokens.
@@ -124,7 +125,7 @@ impl Sub for Spend {
 }
 
 /// What responses in progress add to a ledger.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, FromJson, ToJson)]
 pub(crate) struct Tally {
     /// What they have cost so far.
     pub pending: Spend,

@@ -1,9 +1,8 @@
 //! What is kept of a response in progress.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Spend, Tally};
 use crate::DeltaKind;
+use crate::json::{FromJson, ToJson};
 use crate::text::{Estimate, Hash, Repetition};
 
 /// What a [`Stream`] keeps for the conditions that watch it.
@@ -15,7 +14,7 @@ pub(crate) struct Needs {
     pub repetition: bool,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Stream {
     pub source: Hash,

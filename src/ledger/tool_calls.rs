@@ -1,11 +1,10 @@
 //! The tool calls that have no result yet.
 
-use serde::{Deserialize, Serialize};
-
+use crate::json::{FromJson, ToJson};
 use crate::model::usage::add;
 use crate::text::Hash;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 pub(crate) struct OpenToolCalls {
     ids: Vec<Hash>,
     /// Calls beyond [`OpenToolCalls::TRACKED`]. Any result with an unknown id closes one.

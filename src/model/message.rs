@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Usage;
+use crate::json::{FromJson, ToJson};
 
 /// What a message is. The first four are chat messages; the rest are events inside an agent's turn.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(rename = "MessageType"))]
 #[serde(rename_all = "kebab-case")]
 pub enum MessageKind {
@@ -31,7 +32,7 @@ pub enum MessageKind {
 }
 
 /// Who is speaking.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -172,7 +173,7 @@ pub struct Declared<'a> {
 }
 
 /// Which part of a response a delta belongs to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "kebab-case")]
 pub enum DeltaKind {

@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::json::{Choice, FromJson, ToJson};
 use crate::text::on_one_line;
-use crate::{ConditionType, Json, json};
+use crate::{ConditionType, Json, Result};
 
 /// How a run ended. A stop with several causes takes the first of these that any of them has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS, schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub enum Outcome {
@@ -35,7 +36,7 @@ impl Outcome {
 }
 
 /// The end of a run: what fired, and on what evidence.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 pub struct Stop {
     /// How the run ended.
@@ -55,7 +56,7 @@ impl Stop {
 }
 
 /// One reason for a stop, or for a warning.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -126,32 +127,53 @@ pub enum Origin {
     Approval,
 }
 
-// By hand, because a derived untagged enum would bring serde's buffering into the binary.
+impl Origin {
+    /// The origins that are not conditions, and their names.
+    const OUTSIDE: [(Self, &str); 6] = [
+        (Self::Cancel, "cancel"),
+        (Self::End, "end"),
+        (Self::Parent, "parent"),
+        (Self::Budget, "budget"),
+        (Self::Verify, "verify"),
+        (Self::Approval, "approval"),
+    ];
+
+    /// The origin that has this name in JSON.
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        match Self::OUTSIDE.iter().find(|(_, known)| *known == name) {
+            Some((origin, _)) => Ok(*origin),
+            None => ConditionType::named(name).map(Self::Condition),
+        }
+    }
+}
+
+impl ToJson for Origin {
+    fn to_json(&self) -> Json {
+        match self {
+            Self::Condition(condition) => condition.to_json(),
+            _ => Self::OUTSIDE.iter().find(|(origin, _)| origin == self).map(|(_, name)| *name).to_json(),
+        }
+    }
+}
+
+impl FromJson for Origin {
+    fn blank() -> Self {
+        Self::End
+    }
+
+    fn fill(&mut self, json: &Json) -> Result<()> {
+        Self::named(json.expect_text()?).map(|origin| *self = origin)
+    }
+}
+
 impl Serialize for Origin {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Condition(condition) => condition.serialize(serializer),
-            Self::Cancel => serializer.serialize_str("cancel"),
-            Self::End => serializer.serialize_str("end"),
-            Self::Parent => serializer.serialize_str("parent"),
-            Self::Budget => serializer.serialize_str("budget"),
-            Self::Verify => serializer.serialize_str("verify"),
-            Self::Approval => serializer.serialize_str("approval"),
-        }
+        self.to_json().serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Origin {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        match name.as_str() {
-            "cancel" => Ok(Self::Cancel),
-            "end" => Ok(Self::End),
-            "parent" => Ok(Self::Parent),
-            "budget" => Ok(Self::Budget),
-            "verify" => Ok(Self::Verify),
-            "approval" => Ok(Self::Approval),
-            _ => json::read(&Json::String(name)).map(Self::Condition).map_err(de::Error::custom),
-        }
+        Self::named(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{ChargeKind, Monitor};
 use crate::condition::Gauge;
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Demand, Resource, Spend, Standing, USUAL_OUTPUT};
 use crate::text::quote;
 use crate::{Cause, Origin, Outcome, Usage};
 
 /// One limit of one account, as the store last gave it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(rename = "AccountLimit", optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Account {

@@ -5,12 +5,12 @@ use serde::Serialize;
 use super::Monitor;
 use super::tree::{Node, Tree};
 use crate::condition::Gauge;
-use crate::json::MAX_INTEGER;
+use crate::json::{MAX_INTEGER, ToJson};
 use crate::ledger::{Demand, Resource};
 use crate::{Cause, Outcome};
 
 /// What to know before a model call. Only conditions that would stop the whole policy count.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -25,7 +25,7 @@ pub struct Advice {
 }
 
 /// What is left of the tightest limit of each kind. A kind that has no limit is absent.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::tree::{Evidence, Slot};
 use super::{Monitor, Occasion, Wait, WrapUpScope};
 use crate::condition::Gauge;
+use crate::json::ToJson;
 use crate::ledger::{Call, Decision, Demand, Pace, Quote, Resource, Spend, Standing, Stream, Tally, decide};
 use crate::text::Hash;
 use crate::{Cause, Origin, Outcome, Usage};
@@ -50,7 +51,7 @@ pub struct CallRequest<'a> {
 }
 
 /// The answer to a [`CallRequest`]. If it is empty, the run has stopped or has a claim to verify.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Admission {
@@ -74,7 +75,7 @@ pub struct Admission {
 }
 
 /// Leave to make one call.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Permit {

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Charge, ChargeKind, Monitor};
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Call, Price, Prices, Quote, Resource, rough_tokens};
 use crate::model::usage::add;
 use crate::text::{Hash, estimate_tokens, quote};
@@ -20,7 +19,7 @@ pub struct Author<'a> {
 }
 
 /// What has been spent with no message since the latest response. An agent that reports its own spending gets no estimate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum SideSpending {
     #[default]

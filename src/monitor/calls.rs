@@ -6,12 +6,13 @@ use super::begin_call::Owner;
 use super::billing::Author;
 use super::tree::Evidence;
 use super::{ChargeKind, Monitor, Occasion, Wait};
+use crate::json::ToJson;
 use crate::ledger::{Call, Quote, Tally};
 use crate::model::ending::Ending;
 use crate::{ConditionType, Message, Stop, Usage};
 
 /// Why a tool call must not run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Refusal {

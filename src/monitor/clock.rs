@@ -1,16 +1,15 @@
 //! Run time, pauses and deadlines. A child's clock is its parent's run time, so a pause holds every run below it.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Monitor, Occasion};
 use crate::Stop;
+use crate::json::{FromJson, ToJson};
 use crate::model::usage::add;
 
 /// A deadline this near has passed. Without it, 102.1 − 100.1 would fall short of 2.
 const TOLERANCE: f64 = 1e-9;
 
 /// Ties run time to the clock that the run goes by.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, FromJson, ToJson)]
 pub(super) struct Clock {
     host_time: f64,
     run_time: f64,

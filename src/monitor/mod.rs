@@ -52,6 +52,7 @@ use verdict::{Occasion, Wait};
 use wrap_up::WrapUp;
 pub use wrap_up::WrapUpScope;
 
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Prices, Share};
 use crate::{Cause, Condition, Json, Result, Spend, Stop, Usage};
 
@@ -75,7 +76,7 @@ pub struct Monitor {
 }
 
 /// What the host says of a run each time that it starts or resumes it. Snapshots hold none of it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(rename = "EngineSettings", optional_fields))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Settings {
@@ -96,7 +97,7 @@ pub struct Settings {
 }
 
 /// All that a snapshot keeps of a monitor, besides its tree. Its fields are part of the snapshot's format.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 struct State {
     run: Ledger,
@@ -122,7 +123,7 @@ struct State {
 }
 
 /// What matters only while this host runs the monitor, and is lost in a snapshot.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, FromJson, ToJson)]
 struct Session {
     settings: Settings,
     clock: Clock,

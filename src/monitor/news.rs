@@ -5,10 +5,11 @@ use std::mem::take;
 use serde::Serialize;
 
 use super::Monitor;
+use crate::json::ToJson;
 use crate::{Cause, Stop, Usage};
 
 /// What has happened to a run since the host last asked.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -35,7 +36,7 @@ pub struct News {
 }
 
 /// One entry in the ledger.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 pub struct Charge {
     /// What it is for.
@@ -48,7 +49,7 @@ pub struct Charge {
 }
 
 /// What a charge is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum ChargeKind {

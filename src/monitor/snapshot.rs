@@ -1,10 +1,9 @@
 //! Saving a run, and carrying on with it.
 
-use serde::{Deserialize, Serialize};
-
 use super::tree::Evidence;
 use super::{Monitor, Occasion, Session, State, Wait};
 use crate::condition::Shape;
+use crate::json::{FromJson, ToJson};
 use crate::ledger::Live;
 use crate::{Cause, Condition, ConditionType, Error, ErrorCode, Json, Origin, Outcome, Result, Stop, json, stored};
 
@@ -13,14 +12,14 @@ const LIMITS: &[&str] = &["max", "seconds", "maxTotalTokens", "maxInputTokens", 
 /// Options that meant false when left out in 0.1.0, and now mean true. One that is left out matches either value.
 const NEW_DEFAULTS: &[&str] = &["requireSuccess"];
 
-#[derive(Serialize, Deserialize)]
+#[derive(FromJson, ToJson)]
 struct Snapshot {
     policy: Json,
     state: State,
     leaves: Vec<SavedLeaf>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 struct SavedLeaf {
     cause: Option<Cause>,
@@ -31,7 +30,7 @@ struct SavedLeaf {
 }
 
 /// All of a monitor, for a host that moves it out of memory. It never leaves the process, so it is free to change.
-#[derive(Serialize, Deserialize)]
+#[derive(FromJson, ToJson)]
 struct Parked {
     saved: Snapshot,
     live: Live,

@@ -6,9 +6,10 @@ use super::Monitor;
 use super::tree::{Node, Slot};
 use crate::ConditionType;
 use crate::condition::Gauge;
+use crate::json::ToJson;
 
 /// A condition and how near it is to firing. A token condition with several limits has a child for each.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[non_exhaustive]
 pub struct Status {

@@ -1,9 +1,8 @@
 //! Deciding that the run has stopped.
 
-use serde::{Deserialize, Serialize};
-
 use super::Monitor;
 use super::tree::{Evidence, Slot};
+use crate::json::{FromJson, ToJson};
 use crate::text::quote;
 use crate::{Cause, ConditionType, Origin, Outcome, Spend, Stop};
 
@@ -22,7 +21,7 @@ pub(super) enum Occasion {
 }
 
 /// What the verdict on the latest response waits for. Deadlines, further spending and cancellation never wait.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, FromJson, ToJson)]
 pub(super) enum Wait {
     #[default]
     Nothing,

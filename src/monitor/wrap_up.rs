@@ -1,10 +1,11 @@
 //! Ending with an answer: the last affordable call, and what counts as an answer.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Monitor;
 use super::tree::Evidence;
 use crate::condition::Gauge;
+use crate::json::{FromJson, ToJson};
 use crate::ledger::{Demand, Forecast, Resource, Standing};
 use crate::text::{is_small_talk, without_thinking};
 use crate::{Cause, Origin, Outcome};
@@ -13,7 +14,7 @@ use crate::{Cause, Origin, Outcome};
 const MAX_STOP_PHRASES: usize = 8;
 
 /// The limits for which a host would spend the last affordable call on a final answer.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, FromJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum WrapUpScope {
@@ -27,7 +28,7 @@ pub enum WrapUpScope {
 }
 
 /// A final answer that has been asked for. The run stops on it, and no marker or declaration in it counts.
-#[derive(Serialize, Deserialize)]
+#[derive(FromJson, ToJson)]
 pub(super) struct WrapUp {
     /// This run's leaves whose last call it is.
     leaves: Vec<u32>,

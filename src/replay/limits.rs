@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Trace;
 use crate::condition::Loop;
+use crate::json::ToJson;
 use crate::model::usage::add;
 
 /// The values of the loop condition's `repeats` that are tried, loosest first.
@@ -34,7 +35,7 @@ impl Sample {
 }
 
 /// A policy that stops at the first of these limits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub struct Limits {
     /// The most steps.

@@ -3,10 +3,11 @@
 use serde::Serialize;
 
 use super::{TestResult, Trace};
+use crate::json::ToJson;
 use crate::model::usage::add;
 
 /// What a policy did to some runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub struct Share {
     /// How many runs there were.
@@ -24,7 +25,7 @@ pub struct Share {
 }
 
 /// What a policy did to good runs, to failed runs and to the rest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToJson)]
 pub struct Score {
     /// A cut here is a false stop.
     pub good: Share,

@@ -7,6 +7,7 @@
 use serde::Serialize;
 
 use super::{LOOP_REPEATS, Limits, Sample, Score, TOOL_ERRORS, TestResult};
+use crate::json::ToJson;
 use crate::model::usage::add;
 use crate::text::Hash;
 use crate::{Error, Result};
@@ -16,7 +17,7 @@ const STEP_CAPS: usize = 32;
 const FOLDS: usize = 10;
 
 /// The best limits, and the evidence for them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub struct Tuned {
     /// The limits, fitted to all the runs.

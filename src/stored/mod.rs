@@ -2,20 +2,19 @@
 
 pub(crate) mod monitor;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
-use crate::json::{Json, read, read_fields, write};
+use crate::json::{Json, Record, ToJson, fill_record, read, write};
 use crate::{Error, ErrorCode, Result};
 
 /// `state`, a struct, as an object that starts with its format's version.
-pub(crate) fn save<T: Serialize>(version: u64, state: &T) -> Json {
+pub(crate) fn save<T: ToJson>(version: u64, state: &T) -> Json {
     write(state).with_first("version", Json::Number(version as f64))
 }
 
 /// Reads what [`save`] wrote. The version is judged first, so that a newer format is never reported as corrupt.
-pub(crate) fn open<T: DeserializeOwned>(version: u64, json: &Json) -> Result<T> {
-    check_version(version, json).and_then(|()| read_fields(json, &["version"])).map_err(corrupt)
+pub(crate) fn open<T: Record>(version: u64, json: &Json) -> Result<T> {
+    let mut state = T::blank();
+    check_version(version, json).and_then(|()| fill_record(&mut state, json, &["version"])).map_err(corrupt)?;
+    Ok(state)
 }
 
 /// Marks an error as one about a corrupt snapshot.

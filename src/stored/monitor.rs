@@ -1,17 +1,15 @@
 //! The versions of a monitor's snapshot, and the way from each to the next.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
+use crate::json::{Record, ToJson};
 use crate::{Json, Result};
 
 const VERSION: u64 = 2;
 
-pub(crate) fn save<T: Serialize>(snapshot: &T) -> Json {
+pub(crate) fn save<T: ToJson>(snapshot: &T) -> Json {
     super::save(VERSION, snapshot)
 }
 
-pub(crate) fn open<T: DeserializeOwned>(json: &Json) -> Result<T> {
+pub(crate) fn open<T: Record>(json: &Json) -> Result<T> {
     let mut json = std::borrow::Cow::Borrowed(json);
     if json.get("version") == Some(&Json::Number(1.0)) {
         // A snapshot that lacks a part is left half migrated, and reading it then names what is wrong.

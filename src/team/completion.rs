@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::{FromJson, ToJson};
 use crate::stored;
 use crate::{Error, Json, Result, Table};
 
 const VERSION: u64 = 1;
 
 /// An agent's word that its work at one step is over.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct CompletionSignal {
@@ -30,7 +31,7 @@ pub struct CompletionSignal {
 }
 
 /// What an agent says when it declares.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, FromJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Declaration {
@@ -70,7 +71,7 @@ pub struct CompletionTracker {
     index: Vec<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(FromJson, ToJson)]
 struct Snapshot {
     signals: Vec<CompletionSignal>,
 }

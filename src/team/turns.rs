@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::{FromJson, ToJson};
 use crate::model::usage::add;
 use crate::stored;
 use crate::text::quote;
@@ -10,7 +11,7 @@ use crate::{Error, ErrorCode, Json, Message, MessageKind, Result, Role};
 const VERSION: u64 = 1;
 
 /// One member of a team.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, FromJson)]
 pub struct Member {
     /// Unique in the team.
     pub name: String,
@@ -20,7 +21,7 @@ pub struct Member {
 }
 
 /// What the team must do next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub enum Move {
     /// Give the speaker its turn.
@@ -49,7 +50,7 @@ pub struct Turns {
     named: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(FromJson, ToJson)]
 struct Snapshot {
     speaker: String,
     turn: u64,

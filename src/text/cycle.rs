@@ -2,7 +2,7 @@
 
 use std::mem::replace;
 
-use serde::{Deserialize, Serialize};
+use crate::json::{FromJson, ToJson};
 
 /// The most items in one round.
 const WINDOW: usize = 64;
@@ -13,8 +13,7 @@ const LONG_STRETCH: u32 = 120;
 
 /// Three numbers for each distance back from 1: the fingerprint of the item there, its bytes of prose, and how many
 /// items in a row have equalled the one that far before them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Debug, Default, FromJson, ToJson)]
 pub(super) struct Cycles(Vec<u32>);
 
 /// A cycle that has just come round again.

@@ -4,14 +4,13 @@
 //! and most such pieces are one token. So a character costs much where it starts a piece and little inside one.
 //! The costs are a least-squares fit to `o200k_base`; `node benches/estimate.js` measures the error.
 
-use serde::{Deserialize, Serialize};
-
 use super::chars;
+use crate::json::{FromJson, ToJson};
 use crate::model::usage::add;
 use Kind::{Digit, Lower, Newline, Other, Punctuation, Space, Upper};
 
 /// A running estimate of the tokens in a text.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, FromJson, ToJson)]
 pub(crate) struct Estimate {
     /// Hundredths of a token.
     cost: u64,

@@ -1,12 +1,9 @@
 //! Fingerprints of text, which let a monitor recognise what it has seen without keeping it.
 
-use serde::{Deserialize, Serialize};
-
-use crate::json::MAX_INTEGER;
+use crate::json::{FromJson, MAX_INTEGER, ToJson};
 
 /// A 53-bit fingerprint, so that it survives JSON. Snapshots store these, so the function must never change.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, FromJson, ToJson)]
 pub(crate) struct Hash(u64);
 
 impl Hash {

@@ -7,13 +7,12 @@ mod arguments;
 
 use std::mem::{replace, swap, take};
 
-use serde::{Deserialize, Serialize};
-
 use super::cycle::Cycles;
 use super::display::excerpt;
 use super::punctuation::{ends_sentence, is_emoji, is_unspaced};
 use super::surroundings::Surroundings;
 use super::word::{mix, words};
+use crate::json::{FromJson, ToJson};
 
 /// How many rounds stop a run unless the user says otherwise.
 pub(crate) const DEFAULT_REPEATS: u32 = 8;
@@ -27,7 +26,7 @@ const LEVELS: [u32; 6] = words("trace debug info warn warning error ");
 const WHITESPACE_ROUND: u32 = 400;
 
 /// A scanner for one response. Push a newline after the last character to finish its last sentence.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Repetition {
     sentences: Cycles,
@@ -53,7 +52,7 @@ pub(crate) struct Repetition {
 }
 
 /// The sentence in progress.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, FromJson, ToJson)]
 struct Sentence {
     hash: u32,
     /// The fingerprint of the word in progress, and the bytes since the word before.

@@ -1,9 +1,9 @@
 //! Follows a stream of text to know when it is inside a code fence, brackets, a table's row or a line of a log.
 
-use serde::{Deserialize, Serialize};
+use crate::json::{FromJson, ToJson};
 
 /// What encloses the current character.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, FromJson, ToJson)]
 pub(super) struct Surroundings {
     /// The mark that opened the current fence, and how many of it; 0 outside one.
     fence_mark: u32,

@@ -7,12 +7,10 @@
 
 use std::cell::RefCell;
 
-use serde::Deserialize;
-use serde::de::value::StrDeserializer;
 use wasm_bindgen::prelude::*;
 
 use super::runs::BOARD_BYTES;
-use crate::json::as_count;
+use crate::json::{Choice, as_count};
 use crate::text::Number;
 use crate::{
     Author, CallRequest, Declared, Delta, Error, ErrorCode, Message, Payload, Quote, Result, Role, Spend, ToolCall,
@@ -186,8 +184,8 @@ impl<'a> Reader<'a> {
     }
 
     /// A variant of an enum, by name.
-    pub fn choice<T: Deserialize<'a>>(&mut self, path: &str) -> Result<Option<T>> {
-        let read = |name| T::deserialize(StrDeserializer::<Error>::new(name)).map_err(|error| error.at(path));
+    pub(crate) fn choice<T: Choice>(&mut self, path: &str) -> Result<Option<T>> {
+        let read = |name| T::named(name).map_err(|error| error.at(path));
         self.optional_text()?.map(read).transpose()
     }
 

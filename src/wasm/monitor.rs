@@ -213,9 +213,7 @@ pub fn hand_off() -> Reply {
 #[wasm_bindgen]
 pub fn end(outcome: &JsValue) -> Reply {
     let outcome = from_js::<Option<_>>(outcome).map_err(|error| error.at("outcome"))?.unwrap_or_default();
-    ask(&mut |run, frame, now| {
-        nothing(run.end(frame.choice("")?.unwrap_or(Origin::End), outcome, frame.optional_text()?, now))
-    })
+    ask(&mut |run, frame, now| nothing(run.end(Origin::named(frame.text()?)?, outcome, frame.optional_text()?, now)))
 }
 
 // Time

@@ -3,10 +3,9 @@
 use std::cell::RefCell;
 
 use js_sys::{Array, Function, Object};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::*;
 
+use crate::json::{FromJson, ToJson};
 use crate::{Error, Json, Result, json};
 
 thread_local! {
@@ -32,7 +31,7 @@ impl From<Error> for JsValue {
 }
 
 /// `value` as plain objects and arrays.
-pub fn to_js<T: Serialize + ?Sized>(value: &T) -> JsValue {
+pub(crate) fn to_js<T: ToJson + ?Sized>(value: &T) -> JsValue {
     json_to_js(&json::write(value))
 }
 
@@ -52,7 +51,7 @@ pub fn json_to_js(json: &Json) -> JsValue {
 }
 
 /// Reads `value` strictly. See [`to_json`] for what it may be.
-pub fn from_js<T: DeserializeOwned>(value: &JsValue) -> Result<T> {
+pub(crate) fn from_js<T: FromJson>(value: &JsValue) -> Result<T> {
     json::read(&to_json(value))
 }
 

@@ -1,9 +1,8 @@
 //! The loop rule itself: which steps bring nothing new, and when a stretch of them has come full circle.
 
-use serde::{Deserialize, Serialize};
-
 use super::Loop;
 use super::step::Step;
+use crate::json::{FromJson, ToJson};
 use crate::text::Hash;
 use crate::{Message, MessageKind, Role};
 
@@ -13,7 +12,7 @@ const WINDOW: usize = 64;
 const MAX_NAMES: usize = 16;
 
 /// Steps in a row that had all been seen before, or whose errors had.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, FromJson, ToJson)]
 pub(super) struct Stretch {
     pub steps: u32,
     /// How many of them differ from each other and from the new step before them. With that one, they are the last
@@ -49,7 +48,7 @@ impl Stretch {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct History {
     /// The fingerprints of finished steps, each once, the latest last.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
-use crate::json::Table;
+use crate::json::{FromJson, Table, ToJson};
 use crate::ledger::Ledger;
 use crate::text::Hash;
 use crate::{Json, Message, Outcome, Payload, Result, json};
@@ -27,7 +27,7 @@ const RETURNS: u32 = 2;
 
 /// Stops after `repeats` steps in a row that bring nothing new, or after one more than that which get only errors
 /// that the run has seen before. One retry is never a loop.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Loop {

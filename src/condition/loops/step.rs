@@ -1,8 +1,7 @@
 //! One step as the loop detector sees it: what an agent did and what came back, as fingerprints.
 
-use serde::{Deserialize, Serialize};
-
 use super::Loop;
+use crate::json::{FromJson, ToJson};
 use crate::text::{
     Hash, error_fingerprint, excerpt, fingerprint, is_failure, is_small_talk, on_one_line, quote, without_thinking,
 };
@@ -12,7 +11,7 @@ use crate::{Message, Payload, ToolResult};
 const MAX_CALLS: usize = 16;
 
 /// A response, and the observations that have followed it so far.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Step {
     speaker: Hash,
@@ -37,7 +36,7 @@ pub(super) struct Step {
     awaited: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, FromJson, ToJson)]
 struct Call {
     id: Hash,
     action: Hash,

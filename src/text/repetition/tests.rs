@@ -118,7 +118,7 @@ fn the_state_is_small_and_survives_a_snapshot_anywhere() {
         for c in pieces[random.usize(..pieces.len())].repeat(random.usize(1..200)).chars() {
             assert_eq!(steady.push(c), restored.push(c));
         }
-        let saved = serde_json::to_string(&restored).unwrap();
+        let saved = serde_json::to_string(&json::write(&restored)).unwrap();
         assert!(saved.len() < 6000, "{} bytes", saved.len());
         restored = json::read(&serde_json::from_str(&saved).unwrap()).unwrap();
         assert_eq!(steady.excerpt(), restored.excerpt());
@@ -127,10 +127,10 @@ fn the_state_is_small_and_survives_a_snapshot_anywhere() {
 
 #[test]
 fn a_corrupt_state_does_not_overflow() {
-    let saved = serde_json::to_string(&Repetition::default()).unwrap();
+    let saved = serde_json::to_string(&json::write(&Repetition::default())).unwrap();
     let saved = saved.replace("[]", "[0,0,0,0]").replace('0', &u32::MAX.to_string());
     for start in ["a", " ", "``", "[(", "1 ", "\n"] {
-        let mut scanner: Repetition = serde_json::from_str(&saved).unwrap();
+        let mut scanner: Repetition = json::read(&serde_json::from_str(&saved).unwrap()).unwrap();
         let text = format!("{start}\n\n{}", fifty("It goes round again. "));
         // It may believe that it is inside a fence, but it may not find a round that is not there.
         assert!(text.chars().all(|c| scanner.push(c) <= Some(50)));
