@@ -51,6 +51,7 @@ pub fn json_to_js(json: &Json) -> JsValue {
 }
 
 /// Reads `value` strictly. See [`to_json`] for what it may be.
+#[cfg_attr(feature = "replay", expect(dead_code))]
 pub(crate) fn from_js<T: FromJson>(value: &JsValue) -> Result<T> {
     json::read(&to_json(value))
 }
