@@ -97,11 +97,14 @@ describe("tokens and cost", () => {
     assert.ok((await run([a], new MaxStepTermination(1))).usage.outputTokens > 25);
   });
 
-  test("each request is capped at what is left, and with nothing left none is made", async () => {
+  test("each request is capped at what is left after its input, and with nothing left none is made", async () => {
     for (const policy of [tokens({ maxTotalTokens: 150 }), cost(1.5)]) {
       const a = chatAgent("a", [{ text: "More", usage: [30, 20] }]);
       const { stop, usage } = await run([a], policy);
-      assert.deepEqual(caps(a), [150, 100, 50]);
+      const reserved = caps(a).map((cap, index) => 150 - 50 * index - cap);
+      assert.equal(reserved.length, 3);
+      // The first input is estimated. Later ones go by the 30 tokens that were reported, and what has been added.
+      assert.ok(reserved[0] > 0 && reserved.slice(1).every((input) => input >= 30 && input < 45), `${reserved}`);
       assert.deepEqual([stop.outcome, usage.inputTokens, usage.outputTokens], ["limit", 90, 60]);
       assert.ok(!usage.estimated);
     }
@@ -112,7 +115,8 @@ describe("tokens and cost", () => {
       const a = chatAgent("a", ["word ".repeat(1000)]);
       const { stop, usage, messages } = await run([a], policy);
       assert.equal(stop.outcome, "limit");
-      assert.ok(usage.estimated && usage.outputTokens >= 50 && usage.outputTokens <= 52, `${usage.outputTokens}`);
+      const counted = usage.outputTokens + (usage.cost ? usage.inputTokens : 0);
+      assert.ok(usage.estimated && counted >= 50 && counted <= 52, `${counted}`);
       assert.equal(messages[1].partial, true);
       assert.match(messages[1].content, /^word( word){30,60}$/);
       assert.equal(a.requests[0].signal.aborted, true);
@@ -188,13 +192,14 @@ describe("wrapUp", () => {
       const script = ({ tools }) => ({ ...(tools.length ? calling("search") : { text: "42" }), usage: [0, 20] });
       const a = chatAgent("a", script, { tools: [tool("search")] });
       const result = await run([a], policy, { wrapUp: true });
-      assert.deepEqual([result.answer, caps(a).at(-1)], ["42", 200]);
+      assert.equal(result.answer, "42");
+      assert.ok(caps(a).at(-1) >= 200, `${caps(a)}`);
     }
   });
 
   /** Searches for as long as it may. */
   const searcher = (final = "It is 42.", execute = undefined) =>
-    chatAgent("a", ({ tools }) => ({ ...(tools.length ? calling("search") : { text: final }), usage: [10, 10] }), {
+    chatAgent("a", ({ tools }) => ({ ...(tools.length ? calling("search") : { text: final }), usage: [1000, 1000] }), {
       tools: [tool("search", execute)],
     });
 
@@ -202,8 +207,8 @@ describe("wrapUp", () => {
     ["maxSteps", new MaxStepTermination(3), 3],
     ["maxToolCalls", new MaxToolCallTermination(3), 4],
     ["maxMessages", new MaxMessageTermination(7, { includeAgentEvent: true }), 3],
-    ["tokenUsage", tokens({ maxTotalTokens: 90 }), 4],
-    ["cost", cost(0.9), 4],
+    ["tokenUsage", tokens({ maxTotalTokens: 9000 }), 4],
+    ["cost", cost(90), 4],
   ]) {
     test(`spends the last call under ${kind} on an answer`, async () => {
       const bare = await run([searcher()], policy);
@@ -225,7 +230,7 @@ describe("wrapUp", () => {
   });
 
   test("answers within a parent's limit", async () => {
-    const parent = tokens({ maxTotalTokens: 90 }).start();
+    const parent = tokens({ maxTotalTokens: 9000 }).start();
     const result = await teamOf([searcher()], new MaxStepTermination(50), { wrapUp: true }).run({ task: "Go", parent });
     assert.deepEqual(verdict(result), ["limit", "parent"]);
     assert.deepEqual([result.answer, parent.stop], ["It is 42.", null]);

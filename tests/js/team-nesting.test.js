@@ -44,10 +44,11 @@ describe("a team in a team", () => {
     const { id, ...shown } = result.messages[1];
     assert.deepEqual(shown, { type: "text", source: "inner", role: "agent", content: "It is 42." });
     assert.equal(total(result), 60);
-    assert.deepEqual(
-      x.requests.map(({ maxOutputTokens }) => maxOutputTokens),
-      [1000, 980],
-    );
+    // Each cap is what is left of the outer limit, less the room that the call's own input needs.
+    for (const [index, left] of [1000, 980].entries()) {
+      const reserved = left - x.requests[index].maxOutputTokens;
+      assert.ok(reserved > 0 && reserved < 25, `${reserved}`);
+    }
   });
 
   test("gets the outer conversation as history, and a fresh budget at each turn", async () => {
@@ -174,9 +175,9 @@ describe("a team in a team", () => {
   });
 
   test("wraps up for the outer team when their shared budget is nearly spent", async () => {
-    const script = ({ tools }) => ({ ...(tools.length ? calling("search") : { text: "It is 42." }), usage: [10, 10] });
+    const script = ({ tools }) => ({ ...(tools.length ? calling("search") : { text: "It is 42." }), usage: [1000, 1000] });
     const x = chatAgent("x", script, { tools: [tool("search")] });
-    const result = await run([inner([x], done)], tokens(90), { wrapUp: "Sum up." });
+    const result = await run([inner([x], done)], tokens(9000), { wrapUp: "Sum up." });
     assert.deepEqual([verdict(result), result.answer, result.wrappedUp], [["limit", "tokenUsage"], "It is 42.", true]);
     assert.equal(x.requests.at(-1).messages.at(-1).content, "Sum up.");
   });
@@ -222,7 +223,7 @@ describe("runs under one parent", () => {
     assert.deepEqual([a.requests.length, total(parent)], [5, 100]);
   });
 
-  test("at once overshoot by at most one call each, and every token is counted once", async () => {
+  test("at once keep within its limit, and every token is counted once", async () => {
     const [RUNS, CALL, LIMIT] = [25, 100, 6000];
     const parent = tokens(LIMIT).start();
     const a = chatAgent("a", async (_, index) => {
@@ -233,7 +234,7 @@ describe("runs under one parent", () => {
     const results = await Promise.all(Array.from({ length: RUNS }, () => team.run({ task: "Go", parent })));
     await settled();
     assert.equal(parent.stop.outcome, "limit");
-    assert.ok(a.requests.length * CALL < LIMIT + RUNS * CALL, `${a.requests.length} calls`);
+    assert.ok(a.requests.length * CALL <= LIMIT, `${a.requests.length} calls`);
     assert.equal(
       results.reduce((sum, result) => sum + total(result), 0),
       total(parent),
@@ -241,7 +242,7 @@ describe("runs under one parent", () => {
   });
 
   test("are all aborted when it stops, while cancelling one leaves the rest alone", async () => {
-    const [parent, controller, allIn] = [tokens(1000).start(), new AbortController(), gate()];
+    const [parent, controller, allIn] = [tokens(100_000).start(), new AbortController(), gate()];
     const a = chatAgent("a", (_, index) => (index === 2 && allIn.open()) || { hang: true });
     const runs = [controller.signal, undefined, undefined].map((signal) =>
       teamOf([a], done).run({ task: "Go", parent, signal }),

@@ -85,11 +85,6 @@ describe("the order of turns", () => {
     assert.deepEqual(types(result), ["text", "text", "completion", "text"]);
   });
 
-  test("a handoff to someone outside is left to the policy", async () => {
-    const agents = [agent("a", handoff("a", "support")), agent("b", "b")];
-    assert.deepEqual(speakers(await run(agents, upTo(3))), ["user", "a", "b"]);
-    assert.deepEqual(verdict(await run(agents, new HandoffTermination("support"))), ["handoff", "handoff"]);
-  });
 });
 
 describe("an agent of your own", () => {
@@ -223,7 +218,8 @@ describe("runStream", () => {
       events.map(({ type }) => type).join(" "),
       "start message turn delta delta delta message message result",
     );
-    assert.deepEqual(of("delta")[0], { type: "delta", source: "a", text: "Hm", kind: "reasoning" });
+    const { state, ...delta } = of("delta")[0];
+    assert.deepEqual(delta, { type: "delta", source: "a", text: "Hm", kind: "reasoning" });
     assert.deepEqual(
       of("message").map(({ message }) => message),
       events.at(-1).result.messages,

@@ -144,7 +144,7 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     const batch = checkBatch(readBatch(input, "response"));
     const given = asList(input);
     let messages = given;
-    const change = (fields: Partial<Message>) => {
+    const change = (fields: Pick<Message, "finishReason" | "usage">) => {
       const last = messages.findLast(isStep) ?? messages.at(-1);
       messages = messages.map((message) => (message === last ? { ...message, ...fields } : message));
     };

@@ -1,7 +1,22 @@
 import type { CompletionSignal, DeltaKind, MessageType, Role, Usage } from "./shapes.js";
 
-/** One message of a conversation. Keys of your own are allowed, and ignored. */
-export type Message = {
+/**
+ * One message of a conversation. Checking its `type` narrows it, so that a `tool-call` message has `calls`. Keys of your
+ * own are allowed, and ignored.
+ */
+export type Message = MessageFields &
+  (
+    | { type?: undefined }
+    | { type: "text" | "reasoning"; content: string }
+    | { type: "data" | "stop" | "event" }
+    | { type: "handoff"; target: string }
+    | { type: "tool-call"; calls: ToolCall[] }
+    | { type: "tool-result"; results: ToolResult[] }
+    | { type: "completion"; completion: NonNullable<MessageFields["completion"]> }
+  );
+
+/** What a message of any type may have. */
+type MessageFields = {
   /**
    * Chat messages are `text` (the default), `data` (structured, multimodal or a summary of tool calls), `stop` and
    * `handoff`. The others are events inside an agent's turn. Without a type, a message that has `calls`, `results` or
@@ -81,7 +96,7 @@ type Untyped = { type?: MessageType; calls?: readonly unknown[]; results?: reado
 /** The message, or a copy that states its type if it has none and is not text. @internal */
 export function withType(message: Message): Message {
   const type = typeIn(message);
-  return message.type || type === "text" ? message : { ...message, type };
+  return message.type || type === "text" ? message : ({ ...message, type } as Message);
 }
 
 /** Whether a message is part of the conversation, not an event inside a turn. @internal */

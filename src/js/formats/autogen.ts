@@ -26,7 +26,7 @@ export function readAutoGen(fields: Fields, out: Transcript, path: string): bool
 
   name(fields, "type", path);
   const type = (Object.hasOwn(TYPES, kind) && TYPES[kind]) || (kind.endsWith("Event") ? "event" : "data");
-  const message: Message = { type, source: name(fields, "source", path) };
+  const message = { type, source: name(fields, "source", path) } as Message;
   if (typeof fields.id === "string") message.id = fields.id;
   if (type === "tool-call") message.calls = each(fields, "content", path, callOf);
   else if (type === "tool-result") message.results = each(fields, "content", path, resultOf);

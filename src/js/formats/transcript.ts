@@ -128,7 +128,7 @@ export class Transcript {
   }
 
   #pushSpeech({ source, role, text, calls, usage, partial, finishReason, unread }: Turn, type: Message["type"]): void {
-    const message: Message = { type, source, role: role === "tool" ? "agent" : role };
+    const message = { type, source, role: role === "tool" ? "agent" : role } as Message;
     if (text || !calls.length) message.content = text;
     if (calls.length) message.calls = calls;
     if (usage) message.usage = usage;

@@ -189,8 +189,8 @@ export class ChatAgent implements Agent {
     }
   }
 
-  #message(fields: Omit<Message, "source">): Message {
-    return { source: this.name, role: "agent", ...fields };
+  #message(fields: Partial<Message>): Message {
+    return { source: this.name, role: "agent", ...fields } as Message;
   }
 }
 

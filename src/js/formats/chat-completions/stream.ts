@@ -63,7 +63,7 @@ export class ChatStreamDecoder implements StreamDecoder {
     const calls = this.calls.result(partial);
     const from = { source, role: "agent" } as const;
 
-    const step: Message = { type: calls.length ? "tool-call" : "text", ...from };
+    const step = { type: calls.length ? "tool-call" : "text", ...from } as Message;
     if (text || !calls.length) step.content = text;
     if (calls.length) step.calls = calls.map(({ signature: _, ...call }) => call);
     if (partial) step.partial = true;
