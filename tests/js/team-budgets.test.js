@@ -199,7 +199,7 @@ describe("wrapUp", () => {
 
   /** Searches for as long as it may. */
   const searcher = (final = "It is 42.", execute = undefined) =>
-    chatAgent("a", ({ tools }) => ({ ...(tools.length ? calling("search") : { text: final }), usage: [1000, 1000] }), {
+    chatAgent("a", ({ tools }) => ({ ...(tools.length ? calling("search") : { text: final }), usage: [1950, 50] }), {
       tools: [tool("search", execute)],
     });
 

@@ -175,7 +175,10 @@ describe("a team in a team", () => {
   });
 
   test("wraps up for the outer team when their shared budget is nearly spent", async () => {
-    const script = ({ tools }) => ({ ...(tools.length ? calling("search") : { text: "It is 42." }), usage: [1000, 1000] });
+    const script = ({ tools }) => ({
+      ...(tools.length ? calling("search") : { text: "It is 42." }),
+      usage: [1000, 1000],
+    });
     const x = chatAgent("x", script, { tools: [tool("search")] });
     const result = await run([inner([x], done)], tokens(9000), { wrapUp: "Sum up." });
     assert.deepEqual([verdict(result), result.answer, result.wrappedUp], [["limit", "tokenUsage"], "It is 42.", true]);

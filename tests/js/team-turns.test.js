@@ -84,7 +84,6 @@ describe("the order of turns", () => {
     assert.deepEqual(speakers(result), ["user", "a", "a", "c"]);
     assert.deepEqual(types(result), ["text", "text", "completion", "text"]);
   });
-
 });
 
 describe("an agent of your own", () => {
