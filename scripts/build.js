@@ -16,7 +16,7 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { packBinary } from "./pack-binary.js";
+import { buildPacker } from "./pack-binary.js";
 import { announce, output, root, run } from "./shell.js";
 import { needCompiler, needPackages } from "./tools.js";
 
@@ -26,8 +26,8 @@ const target = resolve(root, process.env.CARGO_TARGET_DIR ?? "target");
 
 needPackages();
 needCompiler();
-await buildBinary("engine");
-await buildBinary("replay", ["replay"]);
+buildBinary("engine");
+buildBinary("replay", ["replay"]);
 
 announce("Compiling TypeScript");
 // The replay binary ships only inlined.
@@ -40,7 +40,7 @@ chmodSync(join(root, "dist/cli/main.js"), 0o755);
 if (!quick && !process.argv.includes("--any-size")) run("node", ["scripts/size.js"]);
 
 /** Compiles the crate with some features, and leaves the binary, its glue and its packed form in src/js/generated. */
-async function buildBinary(name, features = []) {
+function buildBinary(name, features = []) {
   // Cargo gives every set of features the same output file, and so would compile each binary on every build.
   const file = (ending) => join(generated, name + ending);
   const stamp = hashSources();
@@ -74,7 +74,8 @@ async function buildBinary(name, features = []) {
   const id = `haltwise-${stamp.slice(0, 12)}`;
   appendFileSync(binary, Buffer.from([0, id.length + 1, id.length, ...Buffer.from(id)]));
   writeValue(file("-id"), "string", id);
-  writeValue(file("-packed"), 'import("../engine/unpack.js").PackedBinary', await packBinary(readFileSync(binary)));
+  const pack = buildPacker();
+  writeValue(file("-packed"), 'import("../engine/unpack.js").PackedBinary', pack(readFileSync(binary)));
   writeFileSync(file(".stamp"), stamp);
 }
 
@@ -88,7 +89,11 @@ function guardExports(glue) {
 
 /** Changes with anything that a binary is made from. */
 function hashSources() {
-  const rust = readdirSync(join(root, "src"), { recursive: true }).filter((file) => file.endsWith(".rs"));
+  const rust = ["src", "scripts/pack/src"].flatMap((folder) =>
+    readdirSync(join(root, folder), { recursive: true })
+      .filter((file) => file.endsWith(".rs"))
+      .map((file) => join(folder, file)),
+  );
   const files = [
     "Cargo.toml",
     "Cargo.lock",
@@ -97,10 +102,10 @@ function hashSources() {
     "node_modules/binaryen/package.json",
     "scripts/build.js",
     "scripts/pack-binary.js",
+    "scripts/pack/Cargo.toml",
   ];
   const hash = createHash("sha256").update(`${quick} ${output("rustc", ["--version"])} ${process.env.RUSTFLAGS}`);
-  for (const file of [...files, ...rust.sort().map((file) => join("src", file))])
-    hash.update(readFileSync(join(root, file)));
+  for (const file of [...files, ...rust.sort()]) hash.update(readFileSync(join(root, file)));
   return hash.digest("hex");
 }
 

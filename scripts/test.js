@@ -10,6 +10,7 @@ const checks = {
     needLinters();
     run("cargo", ["fmt", "--check"]);
     run("cargo", ["fmt", "--check", "--manifest-path", "tests/fuzz/Cargo.toml"]);
+    run("cargo", ["fmt", "--check", "--manifest-path", "scripts/pack/Cargo.toml"]);
     const deny = ["--", "-D", "warnings"];
     run("cargo", ["clippy", "--locked", "--all-targets", "--all-features", ...deny]);
     run("cargo", [
@@ -22,6 +23,9 @@ const checks = {
       "allocator",
       ...deny,
     ]);
+    const pack = ["--manifest-path", "scripts/pack/Cargo.toml", "--target-dir", "target/pack/lint"];
+    for (const features of [[], ["--features", "encoder"]])
+      run("cargo", ["clippy", "--locked", "--target", "wasm32-unknown-unknown", ...pack, ...features, ...deny]);
     run("node", ["node_modules/@biomejs/biome/bin/biome", "ci", "--error-on-warnings"]);
     run("node", ["node_modules/typescript/bin/tsc", "--project", "www"]);
   },
