@@ -9,7 +9,9 @@ import { root } from "../../scripts/shell.js";
 import { needChromium } from "../../scripts/tools.js";
 import { chatServer } from "../support/chat-server.js";
 import { install, pack, runIn, scratchFolder } from "../support/tarball.js";
+import { testRequests } from "./requests.js";
 import { serveFiles, serveWith } from "./servers.js";
+import { serveWorker } from "./workerd.js";
 
 Object.assign(process.env, { DO_NOT_TRACK: "1", NEXT_TELEMETRY_DISABLED: "1", DENO_NO_UPDATE_CHECK: "1" });
 
@@ -116,21 +118,8 @@ async function serveNext(t) {
 host("Next.js, in a route", async (t, baseUrl) => get(`${await serveNext(t)}/api/talk`, baseUrl));
 host("Next.js, in a client component", async (t, baseUrl) => visit(`${await serveNext(t)}/client`, baseUrl));
 
-host("workerd", async (t, baseUrl) => {
-  // As Wrangler bundles a worker: by the workerd condition, with each binary left as a module of its own.
-  const asWrangler = ["--format=esm", "--conditions=workerd,worker,browser", "--loader:.wasm=copy"];
-  await runIn(
-    app,
-    bin("esbuild"),
-    "edge.js",
-    "--bundle",
-    ...asWrangler,
-    "--asset-names=[name]",
-    "--outdir=out/workerd",
-  );
-  const command = (port) => [bin("workerd"), "serve", "workerd.capnp", `--socket-addr=http=127.0.0.1:${port}`];
-  return get(await serveWith(t, app, command), baseUrl);
-});
+host("workerd", async (t, baseUrl) => get(await serveWorker(t, app, "edge.js"), baseUrl));
+testRequests(app);
 
 host("Node, installed from a git URL", async (_, baseUrl) => {
   const repository = scratchFolder();

@@ -32,7 +32,8 @@ export async function serveWith(t, cwd, commandFor) {
   const [command, ...args] = commandFor(String(port));
   const child = spawn(command, args, { cwd, stdio: ["pipe", "ignore", "inherit"] });
   const exited = once(child, "exit");
-  t.after(() => child.kill() && exited);
+  // Asked politely, workerd would wait for the requests that a failed test has left open.
+  t.after(() => child.kill(command.endsWith("workerd") ? "SIGKILL" : "SIGTERM") && exited);
   const origin = `http://127.0.0.1:${port}`;
   while (!(await fetch(`${origin}/ready`).catch(() => false))) {
     if (child.exitCode !== null) throw new Error(`${command} ended with status ${child.exitCode}`);

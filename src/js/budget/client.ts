@@ -1,6 +1,7 @@
 /** One process's side of a store: its timeouts, the renewal of its holds, and its queue of waiting calls. */
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
+import { host } from "../core/host.js";
 import type { AccountRef, Backend, Operation, Reply } from "./protocol.js";
 
 export type StoreSettings = { holdMs: number; pollMs: number; waitMs: number; timeoutMs: number; failOpen: boolean };
@@ -38,6 +39,14 @@ export class StoreClient {
         resolve(reply);
       }, fail);
     });
+  }
+
+  /**
+   * What renews a new hold. One timer serves them all, except where it would end with some request. There each hold has
+   * its own, and so is renewed for just as long as its own request lasts.
+   */
+  renewer(): StoreClient {
+    return host.hasRequests ? new StoreClient(this.#backend, this.settings) : this;
   }
 
   startRenewing(id: string, accounts: readonly AccountRef[]): void {

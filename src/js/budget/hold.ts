@@ -16,7 +16,8 @@ export class Hold {
   /** In the periods in which the hold was made, which are also the ones that it is charged to. */
   readonly accounts: readonly AccountRef[];
   readonly #client: StoreClient;
-  readonly #id = newId();
+  readonly #renewer: StoreClient;
+  #madeId: string | undefined;
   #reservedAt = 0;
   #revision = 0;
   /** Reservations that were granted, or that may yet be. */
@@ -24,7 +25,14 @@ export class Hold {
 
   constructor(client: StoreClient, accounts: readonly AccountRef[]) {
     this.#client = client;
+    this.#renewer = client.renewer();
     this.accounts = accounts;
+  }
+
+  /** Made on demand, since a run may start at module scope, where workerd gives no random numbers. */
+  get #id(): string {
+    this.#madeId ??= newId();
+    return this.#madeId;
   }
 
   /**
@@ -39,7 +47,7 @@ export class Hold {
   async reserve(amount: Units): Promise<Reply> {
     const { accounts } = this;
     const client = this.#client;
-    if (this.#revision === 0) client.startRenewing(this.#id, accounts);
+    if (this.#revision === 0) this.#renewer.startRenewing(this.#id, accounts);
     this.#claims++;
     const reply = await client.send({
       type: "reserve",
@@ -52,7 +60,7 @@ export class Hold {
       passesLimit(account, (reply.totals[index] as Totals).spent, amount);
     if (reply.applied) this.#reservedAt ||= reply.now;
     else if (accounts.some(isSpent)) this.#claims--;
-    if (this.#reservedAt === 0) client.stopRenewing(this.#id);
+    if (this.#reservedAt === 0) this.#renewer.stopRenewing(this.#id);
     return reply;
   }
 
@@ -63,7 +71,7 @@ export class Hold {
   settle(amount: Units): Promise<Reply | undefined> {
     const { accounts } = this;
     const client = this.#client;
-    client.stopRenewing(this.#id);
+    this.#renewer.stopRenewing(this.#id);
     const revision = ++this.#revision;
     return new Promise((resolve) => {
       const timer = setTimeout(() => resolve(undefined), client.settings.timeoutMs);

@@ -2,7 +2,9 @@
 
 import { provideBinary } from "../engine/load.js";
 import binary from "../generated/engine_bg.wasm";
+import { adaptToRequests } from "./requests.js";
 
 provideBinary(() => binary);
+adaptToRequests();
 
 export * from "./api.js";

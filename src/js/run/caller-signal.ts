@@ -4,6 +4,7 @@
  */
 
 import { isError } from "../core/arguments.js";
+import { host } from "../core/host.js";
 
 type Ticking = { tick(): unknown };
 
@@ -13,7 +14,7 @@ const shared = new WeakMap<AbortSignal, CallerSignal>();
 
 export class CallerSignal {
   readonly signal: AbortSignal;
-  /** By `performance.now()`, for a run that must know whether a deadline of its own came first. */
+  /** By `host.now()`, for a run that must know whether a deadline of its own came first. */
   abortedAt: number | undefined;
   #runs = 0;
   readonly #recent = new Set<Ticking>();
@@ -45,7 +46,7 @@ export class CallerSignal {
   }
 
   readonly #onAbort = (): void => {
-    this.abortedAt = performance.now();
+    this.abortedAt = host.now();
     for (const run of new Set([...this.#watched, ...this.#recent])) tickQuietly(run);
   };
 }

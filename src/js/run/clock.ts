@@ -1,9 +1,10 @@
 import { mismatch } from "../core/arguments.js";
+import { host } from "../core/host.js";
 
 /** The clock of a run and of every run inside it, in seconds. */
 export class Clock {
   readonly #custom: (() => number) | undefined;
-  /** How far timers have been ahead of `performance.now()`, as fake ones may be. */
+  /** How far timers have been ahead of `host.now()`, as fake ones may be. */
   #lead = 0;
 
   constructor(custom?: () => number) {
@@ -17,13 +18,13 @@ export class Clock {
 
   now(): number {
     const custom = this.#custom;
-    if (!custom) return this.at(performance.now());
+    if (!custom) return this.at(host.now());
     const now = custom();
     if (!Number.isFinite(now)) throw mismatch(now, "a finite number of seconds", "clock()");
     return now;
   }
 
-  /** The time on this clock when `performance.now()` read `ms`. */
+  /** The time on this clock when `host.now()` read `ms`. */
   at(ms: number): number {
     return ms / 1000 + this.#lead;
   }

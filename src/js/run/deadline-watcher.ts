@@ -11,13 +11,16 @@ import type { Run } from "./run.js";
 const SLACK = 0.001;
 
 export class DeadlineWatcher {
-  readonly #run: Run;
+  /** Makes the kind of watcher that this host needs. */
+  static of = (run: Run): DeadlineWatcher => new DeadlineWatcher(run);
+
+  protected readonly run: Run;
   readonly #listeners = new Set<() => void>();
   #alarm: { time: number; clear(): void } | undefined;
   #unwatchParent: (() => void) | undefined;
 
   constructor(run: Run) {
-    this.#run = run;
+    this.run = run;
   }
 
   get isWatching(): boolean {
@@ -35,22 +38,23 @@ export class DeadlineWatcher {
    * rings, so that a delta costs no timer.
    */
   update(): void {
-    const run = this.#run;
-    const { clock, parent, dueAt } = run;
+    const run = this.run;
     if (!this.isWatching || (run.stop && !run.hasOpenCalls)) {
-      this.#clearAlarm();
+      this.clearAlarm();
       const unwatch = this.#unwatchParent;
       this.#unwatchParent = undefined;
       unwatch?.();
       return;
     }
+    const { clock } = run;
+    const dueAt = this.dueAt();
     if (dueAt === Number.POSITIVE_INFINITY || !clock.hasTimers) {
-      this.#clearAlarm();
+      this.clearAlarm();
     } else if (!this.#alarm || dueAt < this.#alarm.time - SLACK) {
-      this.#clearAlarm();
-      this.#alarm = { time: dueAt, clear: setAlarm(Math.max(0, dueAt - clock.now()), () => this.#ring(dueAt)) };
+      this.clearAlarm();
+      this.#alarm = { time: dueAt, clear: setAlarm(Math.max(0, dueAt - clock.now()), () => this.ring(dueAt)) };
     }
-    this.#unwatchParent ??= parent?.watch(() => {
+    this.#unwatchParent ??= this.watchParent(() => {
       tickQuietly(run);
       if (!run.stop) this.notify();
     });
@@ -60,13 +64,21 @@ export class DeadlineWatcher {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  #ring(time: number): void {
-    this.#alarm = undefined;
-    this.#run.clock.reach(time);
-    this.#run.tick();
+  protected dueAt(): number {
+    return this.run.dueAt;
   }
 
-  #clearAlarm(): void {
+  protected watchParent(listener: () => void): (() => void) | undefined {
+    return this.run.parent?.watch(listener);
+  }
+
+  protected ring(time: number): void {
+    this.#alarm = undefined;
+    this.run.clock.reach(time);
+    this.run.tick();
+  }
+
+  protected clearAlarm(): void {
     this.#alarm?.clear();
     this.#alarm = undefined;
   }

@@ -4,6 +4,7 @@
  */
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
+import { host } from "../core/host.js";
 import type { Delta, Message } from "../core/message.js";
 import type { Admission, Cause, Charge, EngineSettings, Json, News, Outcome, Stop, Usage } from "../core/shapes.js";
 import { readBatch, readUsage } from "../engine/batch.js";
@@ -50,6 +51,9 @@ const MAX_NESTING = 64;
 const NO_POLICY: Policy = { json: { type: "external" }, hosted: [] };
 
 let runsStarted = 0;
+
+/** Watches only to arm the timer. Being one function, it is added once however often `signal` is read. */
+const keepTime = () => {};
 
 /** Frees what a parent holds for a child that was dropped with work in progress, and that has no deadline to end it. */
 const dropped = globalThis.FinalizationRegistry
@@ -167,15 +171,14 @@ export class Run {
   }
 
   get signal(): AbortSignal {
-    if (!this.#controller) {
-      this.#controller = new AbortController();
-      this.watch(() => {});
-    }
+    this.#controller ??= new AbortController();
+    this.watch(keepTime);
     if (this.tick() && this.isInterrupted) this.#controller.abort(this.abortReason());
     return this.#controller.signal;
   }
 
   get settled(): Promise<Stop> {
+    if (host.hasRequests) this.#settled = undefined;
     this.#settled ??= new Promise<void>((resolve) => {
       if (this.tick()) resolve();
       else this.watch(() => this.#stop && resolve());
@@ -345,7 +348,7 @@ export class Run {
 
   /** Arms the timer, and calls `listener` when the run stops or its clock restarts. Returns what ends the watch. */
   watch(listener: () => void): () => void {
-    this.#watcher ??= new DeadlineWatcher(this);
+    this.#watcher ??= DeadlineWatcher.of(this);
     const remove = this.#watcher.add(listener);
     this.#updateWatch();
     return () => {
