@@ -6,9 +6,10 @@ import { test } from "node:test";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import * as haltwise from "haltwise";
-import { engineGeneration, engineMemory } from "../../dist/engine/load.js";
+import { engineMemory } from "../../dist/engine/load.js";
 import { parkAll } from "../support/crossings.js";
 import { verdict } from "../support/monitor.js";
+import { overflowIn } from "../support/overflow.js";
 
 const { ExternalTermination, IdleTermination, MaxMessageTermination, TimeoutTermination } = haltwise;
 const tokens = (maxTotalTokens) => new haltwise.TokenUsageTermination({ maxTotalTokens });
@@ -25,19 +26,6 @@ async function collectUntil(isDone) {
     await new Promise(setImmediate);
   }
   assert.ok(isDone());
-}
-
-/** Calls `action` ever deeper in the stack, until the stack overflows inside the engine. */
-function overflowIn(action) {
-  const before = engineGeneration();
-  for (let padding = 0; padding < 200 && engineGeneration() === before; padding++) {
-    const descend = (...rest) => {
-      action();
-      descend(...rest);
-    };
-    assert.throws(() => descend(...Array(padding)));
-  }
-  assert.notEqual(engineGeneration(), before, "the engine was hit");
 }
 
 test("after a stack overflow new runs work, and a live one goes on rightly or ends as an error", async () => {

@@ -13,7 +13,7 @@ export type Parking<H> = {
   /** Frees the handle, and returns the function that makes it anew. */
   park(handle: H): () => H;
   free(handle: H): void;
-  /** Makes what takes the place of a handle that was lost when the engine restarted, or throws. */
+  /** Makes what takes the place of a handle that was lost when the engine restarted. */
   replace(): H;
 };
 

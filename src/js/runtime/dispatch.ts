@@ -1,11 +1,10 @@
 /** One run of a runtime, up to its stop: it keeps the messages, and does what the pump says. */
 
 import { HaltwiseError } from "../core/errors.js";
-import { engine } from "../engine/load.js";
-import type { Router } from "../generated/engine.js";
 import { type Call, runAs } from "./caller.js";
 import { type Deferred, defer, quiet, settle } from "./promises.js";
 import { Pump, type PumpHost } from "./pump.js";
+import { Router } from "./router.js";
 import { type AgentId, DropMessage, type InterventionHandler, type MessageContext, type TopicId } from "./types.js";
 
 /** What outlasts a run. */
@@ -45,7 +44,7 @@ export class Dispatch implements PumpHost {
 
   constructor(setting: Setting) {
     this.#setting = setting;
-    this.#router = new (engine().Router)(setting.interventions.length);
+    this.#router = new Router(setting.interventions.length);
     this.#pump = new Pump(this.#router, this);
   }
 
@@ -58,13 +57,11 @@ export class Dispatch implements PumpHost {
   }
 
   get idle(): boolean {
-    return this.#router?.isIdle() ?? true;
+    return this.#router?.isIdle ?? true;
   }
 
   register(type: string, topics: readonly string[]): void {
-    if (!this.#router) return;
-    const agent = this.#router.register(type);
-    for (const topic of topics) this.#router.subscribe(agent, topic);
+    this.#router?.register(type, topics);
   }
 
   start(): void {
@@ -74,13 +71,15 @@ export class Dispatch implements PumpHost {
 
   /** `except` is the publisher's type, if the topic's source is its key. */
   publish(message: unknown, topicId: TopicId, sender: AgentId | null, except?: number): Promise<void> {
-    this.#router?.publish(this.#nextTicket, topicId.type, except);
+    const ticket = this.#nextTicket;
+    this.#router?.enqueue(ticket, (router) => router.publish(ticket, topicId.type, except));
     this.#keep({ kind: "publish", message, sender, topicId });
     return this.#started ? this.#pump.giveWay() : Promise.resolve();
   }
 
   send(message: unknown, recipient: AgentId, sender: AgentId | null): Promise<unknown> {
-    this.#router?.send(this.#nextTicket, recipient.type);
+    const ticket = this.#nextTicket;
+    this.#router?.enqueue(ticket, (router) => router.send(ticket, recipient.type));
     const answer = defer();
     this.#keep({ kind: "send", message, sender, recipient, answer });
     return answer.promise;
@@ -157,7 +156,7 @@ export class Dispatch implements PumpHost {
       if (envelope.kind === "send" && this.#router) {
         const { sender, recipient, answer } = envelope;
         this.#envelopes.set(ticket, { kind: "response", message, sender: recipient, recipient: sender, answer });
-        this.#router.respond(ticket);
+        this.#router.enqueue(ticket, (router) => router.respond(ticket));
       }
       finish();
     };

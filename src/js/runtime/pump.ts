@@ -1,11 +1,8 @@
 /** Carries out the steps that the engine's router asks for, and shares the thread with timers, I/O and clicks. */
 
 import { nextTask } from "../core/event-loop.js";
-import type { Router } from "../generated/engine.js";
 import { type Deferred, defer } from "./promises.js";
-
-/** The kinds of step, as `src/wasm/runtime.rs` numbers them. */
-const [CHECKPOINT, INTERVENE, BROADCAST, REQUEST, REPLY] = [0, 1, 2, 3, 4];
+import { BROADCAST, CHECKPOINT, INTERVENE, REPLY, REQUEST, type Router } from "./router.js";
 
 /** How long the pump may keep the thread: half a frame. */
 const SLICE_MS = 8;
@@ -56,7 +53,7 @@ export class Pump {
    * publisher may be an intervention that the queue is itself waiting for.
    */
   giveWay(): Promise<void> {
-    const queued = this.#router?.queued() ?? 0;
+    const queued = this.#router?.queued ?? 0;
     if (queued <= BACKLOG || this.#isInIntervention) return Promise.resolve();
     if (this.#backoff) return this.#backoff.promise;
     this.#backoff = defer();
@@ -92,7 +89,7 @@ export class Pump {
         host.release(ticket);
       } else if (kind === CHECKPOINT) {
         host.checkpoint();
-        if (this.#backoff && (this.#router?.queued() ?? 0) < BACKLOG) this.#endBackoff();
+        if (this.#backoff && (this.#router?.queued ?? 0) < BACKLOG) this.#endBackoff();
         if (!this.#router || !this.#isSliceSpent()) continue;
         await nextTask();
         this.#slice = undefined;

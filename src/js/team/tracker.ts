@@ -12,7 +12,7 @@ import {
   type Kind,
   optional,
 } from "../core/arguments.js";
-import { CompletionNotDeclaredError, HaltwiseError, throwIfAborted } from "../core/errors.js";
+import { CompletionNotDeclaredError, throwIfAborted } from "../core/errors.js";
 import type { CompletionSignal, Declaration, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
 import { EvictableHandle, makeRoom, type Parking } from "../engine/evictable.js";
@@ -24,6 +24,8 @@ const aDuration: Kind = ["a number of seconds, 0 or more", (value) => typeof val
 /** Records which agents have declared their work over, at which steps. */
 export class CompletionTracker {
   readonly #evictable: EvictableHandle<TrackerHandle>;
+  /** The JSON of each signal that was declared here, by its key. */
+  readonly #declared = new Map<string, string>();
   readonly #requireExplicit: boolean;
   readonly #onCompletion: ((signal: CompletionSignal) => void) | undefined;
   readonly #waiters = new Map<string, Set<(signal: CompletionSignal) => void>>();
@@ -44,14 +46,10 @@ export class CompletionTracker {
       snapshot: anything,
     });
     const { requireExplicit = true, onCompletion, snapshot } = options;
-    const { TrackerHandle } = engine();
     const saved = snapshot === undefined ? undefined : copyJson(snapshot, "snapshot", "invalid_snapshot");
+    const parking = parkingOf(saved, this.#declared);
     makeRoom();
-    this.#evictable = new EvictableHandle(
-      saved === undefined ? new TrackerHandle() : TrackerHandle.restore(saved),
-      PARKING,
-      1024,
-    );
+    this.#evictable = new EvictableHandle(parking.replace(), parking, 1024);
     this.#requireExplicit = requireExplicit;
     this.#onCompletion = onCompletion;
   }
@@ -129,9 +127,10 @@ export class CompletionTracker {
   /** Stores a signal that the engine made. @internal */
   record(signal: CompletionSignal): void {
     const { agentId, step } = signal;
+    const key = keyOf(agentId, step);
     this.#evictable.get().declare(signal);
-    for (const resolve of this.#waiters.get(keyOf(agentId, step)) ?? [])
-      resolve(this.#evictable.get().get(agentId, step));
+    this.#declared.set(key, JSON.stringify(signal));
+    for (const resolve of this.#waiters.get(key) ?? []) resolve(this.#evictable.get().get(agentId, step));
     this.#onCompletion?.call(undefined, signal);
   }
 }
@@ -151,14 +150,18 @@ function keyOf(agentId: string, step: number): string {
   return `${step} ${agentId}`;
 }
 
-const PARKING: Parking<TrackerHandle> = {
-  park(handle) {
-    const snapshot = handle.snapshot();
-    handle.free();
-    return () => engine().TrackerHandle.restore(snapshot);
-  },
-  free: (handle) => handle.free(),
-  replace() {
-    throw new HaltwiseError("engine_unavailable", "This tracker's signals were lost when the engine restarted");
-  },
-};
+/** A tracker is built again from what it was given, whether it was parked or the engine has restarted. */
+function parkingOf(snapshot: Json | undefined, declared: ReadonlyMap<string, string>): Parking<TrackerHandle> {
+  const free = (handle: TrackerHandle) => handle.free();
+  const replace = () => {
+    const { TrackerHandle } = engine();
+    const handle = snapshot === undefined ? new TrackerHandle() : TrackerHandle.restore(snapshot);
+    for (const signal of declared.values()) handle.declare(JSON.parse(signal));
+    return handle;
+  };
+  const park = (handle: TrackerHandle) => {
+    free(handle);
+    return replace;
+  };
+  return { park, free, replace };
+}
