@@ -7,7 +7,7 @@ use crate::condition::Gauge;
 use crate::json::{FromJson, ToJson};
 use crate::ledger::{Demand, Resource, Spend, Standing, USUAL_OUTPUT};
 use crate::text::quote;
-use crate::{Cause, Origin, Outcome, Usage};
+use crate::{Cause, Origin, Outcome, Stop, Usage};
 
 /// One limit of one account, as the store last gave it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
@@ -39,7 +39,10 @@ impl Account {
 
     /// A cause that names the budget. `what` goes before its limit in the reason.
     pub(super) fn cause(&self, what: &str) -> Cause {
-        let gauge = Gauge::from(self.standing());
+        let mut gauge = Gauge::from(self.standing());
+        if self.resource == Resource::Steps {
+            gauge.unit = "model calls";
+        }
         let reason = format!("The budget {} {what} its limit of {}", quote(&self.name), gauge.amount());
         gauge.finding(Outcome::Limit, &reason).into_cause(Origin::Budget, Some(&self.name))
     }
@@ -100,6 +103,17 @@ impl Monitor {
         if let Some(cause) = self.session.accounts.get(index).map(|account| account.cause("has too little left of")) {
             self.halt(vec![cause], interrupts);
         }
+    }
+
+    /// For a run that takes a turn in its parent, from the same accounts. If one has stopped it, the parent stops too.
+    pub fn share_budget_stop(&mut self, now: f64) {
+        self.advance(now);
+        let is_by_budget = |stop: &&Stop| stop.causes.iter().any(|cause| cause.condition == Origin::Budget);
+        if let (Some(stop), Some(parent)) = (self.state.stop.as_ref().filter(is_by_budget), &mut self.parent) {
+            parent.session.has_refused = true;
+            parent.halt(stop.causes.clone(), false);
+        }
+        self.publish();
     }
 
     /// Keeps the accounts up to date until the store is heard from. A child pays for itself, from the same accounts.

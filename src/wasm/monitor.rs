@@ -76,6 +76,11 @@ pub fn forget(id: f64) -> Reply {
     tell(&mut |run, now| run.forget(id as u64, now))
 }
 
+#[wasm_bindgen(js_name = shareBudgetStop)]
+pub fn share_budget_stop() -> Reply {
+    tell(&mut |run, now| run.share_budget_stop(now))
+}
+
 // Messages
 
 #[wasm_bindgen]

@@ -60,6 +60,12 @@ describe("children", () => {
     assert.deepEqual([await tokensOf(account), await tokensOf(budget.for("bob"))].flat(), [2020, 0, 1010, 0]);
   });
 
+  test("a parent knows what its children have heard of their accounts", async () => {
+    const parent = start([watchedStore({ maxCalls: 10, maxTokens: 10_000 }).account]);
+    await (await begin(parent.child())).end(response(1000, 10));
+    assert.deepEqual([parent.remaining().steps, parent.remaining().tokens], [9, 8990]);
+  });
+
   test("what is no account, or is in another store, is refused", () => {
     const { budget, account } = watchedStore({});
     const budgets = [new Budget({ name: "other", store: memoryStore() }).for("ada")];

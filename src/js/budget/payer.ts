@@ -34,7 +34,7 @@ export class RunPayer implements Payer {
   readonly client: StoreClient;
   /** An account that is named twice is here once, with its lower limits. */
   readonly #distinct: { account: PayingAccount; limits: Units }[] = [];
-  /** The latest figures of each account, by its identity. A child shares them, and so starts from its parent's. */
+  /** The latest figures of each account, by its identity. A run shares them with its children. */
   readonly #heard: Map<string, { key: string; totals: Totals }>;
   /** The engine's figures are for the periods of this stretch of time. */
   #validFrom = 0;
@@ -119,7 +119,7 @@ export class RunPayer implements Payer {
       const [{ key }, { spent, held }] = [hold.accounts[index] as AccountRef, totals[index] as Totals];
       this.#heard.set(account.identity, { key, totals: { spent: plus(spent, later), held } });
     }
-    this.outdate();
+    for (const { payer } of this.run.family) if (payer instanceof RunPayer) payer.outdate();
     return true;
   }
 

@@ -214,6 +214,8 @@ export const handOff = (source: string, target: string) => withTexts([source, ta
 export const end = (origin: Cause["condition"], outcome: Outcome | undefined, reason: string | undefined) =>
   withTexts([origin, reason?.slice(0, MAX_REASON)], (engine) => engine.end(outcome));
 
+export const shareBudgetStop: Operation = (engine) => engine.shareBudgetStop();
+
 export const tick: Operation = (engine) => engine.tick();
 
 export const pause =

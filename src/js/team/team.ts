@@ -17,6 +17,7 @@ import {
 } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
 import type { Message } from "../core/message.js";
+import * as operations from "../engine/operations.js";
 import { SETTINGS } from "../run/settings.js";
 import { streamOf } from "./events.js";
 import { turnOf } from "./hooks.js";
@@ -110,6 +111,8 @@ export class RoundRobinTeam implements Agent {
     const { answer, answerIsPartial } = await played;
     const { outcome, reason } = inner.run.end();
     if (outcome === "error") throw inner.run.thrown ? inner.run.thrown.error : new Error(reason);
+    // After a wrap-up, the outer team first takes the final answer.
+    if (outer && !inner.wrapUpRequest) inner.run.act(operations.shareBudgetStop);
     if (outer && inner.isAwaitingApproval) outer.awaitApproval();
     const isCut = parent.stop && (answer === null || (outer && outcome === "cancelled"));
     if (isCut || inner.isAwaitingApproval || outer?.mustGiveWay) return [];
