@@ -35,7 +35,7 @@ pub(crate) fn find_marker(text: &str, marker: &str, ignore_case: bool) -> Option
     let closing = reply.char_indices().rev().take(DECORATION).take_while(|(_, c)| is_closing(*c));
     let start = [reply.len()].into_iter().chain(closing.map(|(at, _)| at)).find_map(|end| {
         let (head, after) = reply.split_at_checked(end)?;
-        let before = strip_marker(head, marker, ignore_case)?;
+        let before = strip_marker(head, marker, ignore_case).or_else(|| strip_bracketed(head, marker, ignore_case))?;
         let start = sentence_start(before, after).filter(|_| offset + before.len() >= layout.code_end)?;
         let is_asked = !is_question && after.contains(asks);
         let is_struck_out = contains(after, "~~") && contains(before.rsplit('\n').next()?, "~~");
@@ -92,6 +92,12 @@ fn strip_marker<'a>(text: &'a str, marker: &str, ignore_case: bool) -> Option<&'
     }
     // "s" is not the whole of "ß".
     text.get(..start).filter(|_| found.next().is_none_or(|(at, _)| at < start))
+}
+
+/// `text` without a last line of `[marker]`. After other words, that is a tag on an item of a checklist.
+fn strip_bracketed<'a>(text: &'a str, marker: &str, ignore_case: bool) -> Option<&'a str> {
+    let before = strip_marker(text.strip_suffix(']')?, marker, ignore_case)?.strip_suffix('[')?;
+    before.chars().rev().take(DECORATION).find(|c| !is_opening(*c)).is_none_or(|c| c == '\n').then_some(before)
 }
 
 /// The characters to compare, last first, each with the place that it came from.
