@@ -96,8 +96,8 @@ export class FunctionCallTermination extends TerminationCondition {
 }
 
 /**
- * Stops once any of its limits is reached, in mid-stream if need be. `check()` invents no usage, but `advise()` warns
- * of steps that had none; teams, adapters and replay attach a flagged estimate. Outcome: `limit`.
+ * Stops once any of its limits is reached, in mid-stream if need be, or when the next model call cannot fit. A reply
+ * that has no usage is estimated. Outcome: `limit`.
  */
 export class TokenUsageTermination extends TerminationCondition {
   constructor(
@@ -203,8 +203,8 @@ export class MaxToolCallTermination extends TerminationCondition {
 }
 
 /**
- * Stops once `max` has been spent, by `usage.cost` or else by the price of `usage.model`. Outcome: `limit`, or `error`
- * for usage that has neither.
+ * Stops once `max` has been spent, or when the next model call cannot be afforded. The cost is `usage.cost`, or else
+ * comes from the run's `pricing` or from `prices`. Outcome: `limit`, or `error` if the cost is unknown.
  */
 export class CostTermination extends TerminationCondition {
   constructor(
@@ -230,8 +230,8 @@ export class IdleTermination extends TerminationCondition {
 }
 
 /**
- * Stops when steps keep bringing nothing new, or keep getting errors that the run has seen before. It warns through
- * `advise()` first, and one retry is never a loop. Outcome: `stuck`.
+ * Stops when steps keep bringing nothing new, or keep getting errors that the run has seen before. The model is warned
+ * first, and one retry is never a loop. Outcome: `stuck`.
  */
 export class LoopTermination extends TerminationCondition {
   constructor(
