@@ -67,6 +67,7 @@ function buildBinary(name, features = []) {
   const trim = ["--omit-default-module-path", "--remove-name-section", "--remove-producers-section"];
   const restart = name === "engine" ? ["--experimental-reset-state-function"] : [];
   run("wasm-bindgen", [compiled, "--target", "web", "--out-dir", generated, "--out-name", name, ...trim, ...restart]);
+  dropAsyncInit(file(".js"));
   if (name === "engine") guardExports(file(".js"));
   const binary = file("_bg.wasm");
   if (!quick) run("node", ["node_modules/binaryen/bin/wasm-opt", "-Os", binary, "-o", binary]);
@@ -81,10 +82,20 @@ function buildBinary(name, features = []) {
 
 /** Has the glue call the engine through `src/js/engine/guard.ts`. wasm-bindgen offers no hook for that. */
 function guardExports(glue) {
-  const plain = readFileSync(glue, "utf8");
-  const guarded = plain.replaceAll(/wasm = (\w+)\.exports;/g, "wasm = guard($1.exports);");
-  if (guarded === plain) throw new Error(`${glue} no longer takes the engine's exports where the build expects`);
-  writeFileSync(glue, `import { guard } from "../engine/guard.js";\n${guarded}`);
+  editGlue(glue, /wasm = (\w+)\.exports;/g, "wasm = guard($1.exports);");
+  editGlue(glue, /^/, 'import { guard } from "../engine/guard.js";\n');
+}
+
+/** The package never calls the glue's own loader, but bundlers would keep it for as long as it is exported. */
+function dropAsyncInit(glue) {
+  editGlue(glue, /, __wbg_init as default/, "");
+}
+
+function editGlue(glue, pattern, replacement) {
+  const before = readFileSync(glue, "utf8");
+  const after = before.replace(pattern, replacement);
+  if (after === before) throw new Error(`${glue} no longer has ${pattern}, which the build edits`);
+  writeFileSync(glue, after);
 }
 
 /** Changes with anything that a binary is made from. */

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::json::{FromJson, ToJson};
 use crate::ledger::Ledger;
-use crate::text::quote;
+use crate::text::{join, quote};
 use crate::{Error, Json, Message, MessageKind, Outcome, Result, json};
 
 /// Stops when completion is declared, or at once when failure is. A signal that names a next agent passes the work
@@ -46,7 +46,7 @@ struct Success {
 
 impl Roll {
     fn who(&self) -> String {
-        if self.agents.is_empty() { "any agent".into() } else { self.agents.join(" and ") }
+        if self.agents.is_empty() { "any agent".into() } else { join(&self.agents, " and ") }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::TestResult;
 use crate::ledger::{Ledger, Needs, Prices, Resource, Standing, Stream};
-use crate::text::{Number, excerpt};
+use crate::text::{Number, excerpt, join};
 use crate::{Cause, DeltaKind, Json, Message, Origin, Outcome, Result};
 
 /// A leaf's options.
@@ -238,5 +238,5 @@ pub(super) fn passes(filter: &Option<Vec<String>>, name: &str) -> bool {
 
 /// A filter in words, as " from a or b", or nothing.
 pub(super) fn among(preposition: &str, filter: &Option<Vec<String>>) -> String {
-    filter.as_ref().map_or(String::new(), |names| format!(" {preposition} {}", names.join(" or ")))
+    filter.as_ref().map_or(String::new(), |names| format!(" {preposition} {}", join(names, " or ")))
 }

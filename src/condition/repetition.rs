@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use super::{Finding, Leaf, Rule, validate};
 use crate::json::{FromJson, ToJson};
 use crate::ledger::{Needs, Stream};
-use crate::text::{self, DEFAULT_REPEATS, Hash, fingerprint, quote};
+use crate::text::{self, DEFAULT_REPEATS, Hash, Number, fingerprint, quote};
 use crate::{DeltaKind, Message, MessageKind, Outcome, Result, Role};
 
 /// Stops when a response, its reasoning or a call's arguments go round in circles, which it sees in mid-stream, or
@@ -33,7 +33,7 @@ impl Repetition {
     }
 
     fn stuck(&self, source: &str, what: &str, times: u32) -> Finding {
-        let reason = format!("{} repeated {what} {times} times", quote(source));
+        let reason = format!("{} repeated {what} {} times", quote(source), Number(times.into()));
         Finding::new(Outcome::Stuck, &reason).measured(self.limit().into(), times.into())
     }
 
@@ -86,7 +86,7 @@ impl Rule for Repetition {
 
 impl Leaf for Repetition {
     fn describe(&self) -> String {
-        format!("A response that repeats itself {} times", self.limit())
+        format!("A response that repeats itself {} times", Number(self.limit().into()))
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Finding, Leaf, Rule, validate};
 use crate::json::{FromJson, ToJson};
-use crate::text::quote;
+use crate::text::{join, quote};
 use crate::{Message, Outcome, Result};
 
 /// Stops at any message or event from one of these sources.
@@ -26,7 +26,7 @@ impl Rule for SourceMatch {
 
 impl Leaf for SourceMatch {
     fn describe(&self) -> String {
-        format!("A message from {}", self.sources.join(" or "))
+        format!("A message from {}", join(&self.sources, " or "))
     }
 
     fn read(&mut self, message: &Message<'_>) -> Option<Finding> {

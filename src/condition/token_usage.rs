@@ -4,6 +4,7 @@ use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::Result;
 use crate::json::{FromJson, ToJson};
 use crate::ledger::{Ledger, Resource};
+use crate::text::join;
 
 /// Stops once any of its limits on tokens is reached, in mid-stream if need be.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
@@ -58,7 +59,7 @@ impl Rule for TokenUsage {
 impl Leaf for TokenUsage {
     fn describe(&self) -> String {
         let amounts: Vec<_> = self.gauges(&Ledger::default()).into_iter().map(Gauge::amount).collect();
-        format!("At most {}", amounts.join(", "))
+        format!("At most {}", join(&amounts, ", "))
     }
 
     fn judge(&self, run: &Ledger) -> Option<Finding> {

@@ -23,9 +23,9 @@ impl Extent {
     /// Refuses a policy beyond [`Extent::MAX`].
     pub(crate) fn check(self) -> Result<Self> {
         let cause = if self.depth > Self::MAX.depth {
-            format!("a policy may be nested at most {} deep", Self::MAX.depth)
+            format!("a policy may be nested at most {} deep", Number(Self::MAX.depth as f64))
         } else if self.size > Self::MAX.size {
-            format!("a policy may have at most {} conditions", Self::MAX.size)
+            format!("a policy may have at most {} conditions", Number(Self::MAX.size as f64))
         } else {
             return Ok(self);
         };

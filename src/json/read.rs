@@ -95,7 +95,7 @@ impl<'a> Fields<'a> {
             for (key, _) in entries {
                 if !others.contains(&key.as_str()) && position(self.keys, key) == usize::MAX {
                     let known = if self.keys.is_empty() { "there are no options" } else { "the keys are " };
-                    return Err(Error::invalid(["unknown key; ", known, self.keys].concat()).at(key));
+                    return Err(Error::invalid(format!("unknown key; {known}{}", self.keys)).at(key));
                 }
             }
         }

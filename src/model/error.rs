@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::text::Number;
+
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -67,13 +69,13 @@ impl Error {
     /// Places the error under a key. Paths grow from the inside out, as the error travels up.
     pub(crate) fn at(mut self, key: &str) -> Self {
         let dot = if self.0.path.is_empty() || self.0.path.starts_with('[') { "" } else { "." };
-        self.0.path = [key, dot, &self.0.path].concat();
+        self.0.path = format!("{key}{dot}{}", self.0.path);
         self
     }
 
     /// Places the error under a list's index.
     pub(crate) fn at_index(self, index: usize) -> Self {
-        self.at(&format!("[{index}]"))
+        self.at(&format!("[{}]", Number(index as f64)))
     }
 
     /// Says which kind of input was malformed, unless the error already has a more exact code.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::json::{Choice, FromJson, ToJson};
-use crate::text::on_one_line;
+use crate::text::{join, on_one_line};
 use crate::{ConditionType, Json, Result};
 
 /// How a run ended. A stop with several causes takes the first of these that any of them has.
@@ -51,7 +51,7 @@ impl Stop {
     pub(crate) fn new(causes: Vec<Cause>) -> Self {
         let outcome = causes.iter().map(|cause| cause.outcome).min().unwrap_or(Outcome::Error);
         let reasons: Vec<_> = causes.iter().map(|cause| cause.reason.as_str()).collect();
-        Self { outcome, reason: reasons.join("; "), causes }
+        Self { outcome, reason: join(&reasons, "; "), causes }
     }
 }
 

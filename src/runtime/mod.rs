@@ -28,7 +28,7 @@ mod tests;
 use std::collections::VecDeque;
 use std::mem;
 
-use crate::text::quote;
+use crate::text::{Number, quote};
 use crate::{Error, ErrorCode, Result};
 use directory::Directory;
 
@@ -119,7 +119,7 @@ impl<M: Clone> Runtime<M> {
     /// Adds an agent type, unless the name is taken.
     pub fn register(&mut self, name: &str) -> Result<AgentType> {
         if self.types.get(name).next().is_some() {
-            return Err(Error::invalid([&quote(name), " is already registered"].concat()).at("type"));
+            return Err(Error::invalid(format!("{} is already registered", quote(name))).at("type"));
         }
         let agent = self.types.len() as AgentType;
         self.types.add(name, agent);
@@ -139,7 +139,7 @@ impl<M: Clone> Runtime<M> {
     /// Queues a message for one registered type.
     pub fn send(&mut self, message: M, recipient: &str) -> Result<()> {
         let Some(agent) = self.types.get(recipient).next() else {
-            let cause = ["no agent type is registered as ", &quote(recipient)].concat();
+            let cause = format!("no agent type is registered as {}", quote(recipient));
             return Err(Error::new(ErrorCode::UnknownRecipient, cause).at("recipient"));
         };
         self.admit(message, Route::Send(agent))
@@ -152,9 +152,9 @@ impl<M: Clone> Runtime<M> {
 
     fn admit(&mut self, message: M, route: Route) -> Result<()> {
         let cause = if self.queue.len() >= MAX_QUEUED {
-            format!("The runtime's queue is full: at most {MAX_QUEUED} messages may wait")
+            format!("The runtime's queue is full: at most {} messages may wait", Number(MAX_QUEUED as f64))
         } else if self.running >= MAX_RUNNING {
-            format!("The runtime takes no message while {MAX_RUNNING} handlers are running")
+            format!("The runtime takes no message while {} handlers are running", Number(MAX_RUNNING as f64))
         } else {
             self.queue.push_back((message, route));
             return Ok(());

@@ -3,6 +3,7 @@
 pub(crate) mod monitor;
 
 use crate::json::{Json, Record, ToJson, fill_record, read, write};
+use crate::text::Number;
 use crate::{Error, ErrorCode, Result};
 
 /// `state`, a struct, as an object that starts with its format's version.
@@ -28,9 +29,13 @@ fn check_version(known: u64, json: &Json) -> Result<()> {
         Ok(found) if found == known => return Ok(()),
         Ok(found) if found > known => Error::new(
             ErrorCode::SnapshotVersion,
-            format!("is {found}, but this release reads up to version {known}; upgrade haltwise"),
+            format!(
+                "is {}, but this release reads up to version {}; upgrade haltwise",
+                Number(found as f64),
+                Number(known as f64)
+            ),
         ),
-        Ok(found) => Error::invalid(format!("no release has written version {found}")),
+        Ok(found) => Error::invalid(format!("no release has written version {}", Number(found as f64))),
         Err(error) => error,
     };
     Err(error.at("version"))

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::json::{FromJson, ToJson};
 use crate::model::usage::add;
 use crate::stored;
-use crate::text::quote;
+use crate::text::{Number, quote};
 use crate::{Error, ErrorCode, Json, Message, MessageKind, Result, Role};
 
 const VERSION: u64 = 1;
@@ -66,7 +66,7 @@ impl Turns {
         }
         for (index, member) in members.iter().enumerate() {
             if let Some(first) = members.iter().take(index).position(|other| other.name == member.name) {
-                let cause = format!("{} is already the name of agents[{first}]", quote(&member.name));
+                let cause = format!("{} is already the name of agents[{}]", quote(&member.name), Number(first as f64));
                 return Err(Error::invalid(cause).at("name").at_index(index).at("agents"));
             }
         }

@@ -12,7 +12,14 @@ pub(crate) fn normal_forms(text: &str) -> Vec<String> {
 /// JavaScript already has Unicode's tables, which would be a large part of the binary.
 #[cfg(target_arch = "wasm32")]
 fn composed_and_decomposed(text: &str) -> [String; 2] {
-    ["NFC", "NFD"].map(|form| js_sys::JsString::from(text).normalize(form).into())
+    use wasm_bindgen::prelude::wasm_bindgen;
+
+    #[wasm_bindgen]
+    extern "C" {
+        #[wasm_bindgen(js_namespace = ["String", "prototype", "normalize"], js_name = call)]
+        fn normalize(text: &str, form: &str) -> String;
+    }
+    [normalize(text, "NFC"), normalize(text, "NFD")]
 }
 
 #[cfg(not(target_arch = "wasm32"))]

@@ -1,6 +1,6 @@
 //! Numbers and other people's text, made fit for a reason or an error message.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::ops::Range;
 
 use super::chars;
@@ -12,7 +12,8 @@ const CONTEXT: usize = 40;
 /// The most characters that a quotation inside a sentence holds.
 const QUOTE: usize = 60;
 
-/// Shows a number to six decimal places. The standard formatter for floats would add 20 KB to the binary.
+/// Shows a number to six decimal places. The standard formatters would add 20 KB to the binary for floats, and 1 KB
+/// for integers.
 pub(crate) struct Number(pub f64);
 
 impl fmt::Display for Number {
@@ -30,12 +31,33 @@ impl fmt::Display for Number {
         }
         let millionths = ((size - size.trunc()) * 1e6 + 0.5) as u64;
         let whole = size as u64 + millionths / 1_000_000;
-        let decimals = format!("{:06}", millionths % 1_000_000);
-        match decimals.trim_end_matches('0') {
-            "" => write!(f, "{whole}"),
-            decimals => write!(f, "{whole}.{decimals}"),
+        write_digits(f, whole)?;
+        let (mut rest, mut place) = (millionths % 1_000_000, 100_000);
+        f.write_str(if rest > 0 { "." } else { "" })?;
+        while rest > 0 && place > 0 {
+            write_digits(f, rest / place)?;
+            (rest, place) = (rest % place, place / 10);
         }
+        Ok(())
     }
+}
+
+fn write_digits(f: &mut fmt::Formatter<'_>, number: u64) -> fmt::Result {
+    if number >= 10 {
+        write_digits(f, number / 10)?;
+    }
+    f.write_char(char::from(b'0' + (number % 10) as u8))
+}
+
+/// The parts with `separator` between them. It is a tenth the size of the standard library's `join`.
+pub(crate) fn join(parts: &[impl AsRef<str>], separator: &str) -> String {
+    let (mut joined, mut before) = (String::new(), "");
+    for part in parts {
+        joined.push_str(before);
+        joined.push_str(part.as_ref());
+        before = separator;
+    }
+    joined
 }
 
 /// The start of `text`, verbatim, so that a page can find it in the message again.
@@ -56,7 +78,7 @@ pub(crate) fn around(text: &str, found: Range<usize>) -> &str {
 /// `text` in quotation marks, on one line, shortened if it is long.
 pub(crate) fn quote(text: &str) -> String {
     let shown = first(text, QUOTE);
-    ["\"", &on_one_line(shown), if shown.len() < text.len() { "…\"" } else { "\"" }].concat()
+    format!("\"{}{}\"", on_one_line(shown), if shown.len() < text.len() { "…" } else { "" })
 }
 
 /// `text` as a log or a terminal can show it: with a space for each line break or tab, and an escape such as `\u001b`

@@ -46,7 +46,7 @@ pub(super) fn asks_for_next_line(text: &str) -> bool {
     }
     let has = |list: &str| list.split('|').any(|part| contains(&words, part));
     let starts_clause = |list: &str| {
-        list.split('|').any(|word| CLAUSE_STARTS.into_iter().any(|start| contains(&words, &[start, word].concat())))
+        list.split('|').any(|word| CLAUSE_STARTS.into_iter().any(|start| contains(&words, &format!("{start}{word}"))))
     };
     let signs = [starts_clause(VERBS), has(HINTS), LAST_WORDS.split('|').any(|word| words.ends_with(word))];
     has(REQUESTS) || starts_clause(COMMANDS) || signs.into_iter().filter(|sign| *sign).count() >= 2

@@ -24,7 +24,7 @@ mod word;
 pub(crate) use accents::normal_forms;
 use case::lowercase;
 pub(crate) use chars::chars;
-pub(crate) use display::{Number, around, excerpt, on_one_line, quote};
+pub(crate) use display::{Number, around, excerpt, join, on_one_line, quote};
 pub(crate) use estimate::Estimate;
 pub use estimate::estimate_tokens;
 pub(crate) use failure::is_failure;

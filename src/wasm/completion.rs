@@ -7,6 +7,12 @@ use super::value::{from_js, json_to_js, to_json};
 use crate::{CompletionSignal, CompletionTracker, Declaration, Result, json};
 
 #[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = Date)]
+    fn now() -> f64;
+}
+
+#[wasm_bindgen]
 #[derive(Default)]
 pub struct TrackerHandle(CompletionTracker);
 
@@ -42,7 +48,7 @@ impl TrackerHandle {
 #[wasm_bindgen(js_name = signDeclaration)]
 pub fn sign_declaration(declaration: &JsValue, agent_id: &str, step: f64) -> Result<JsValue> {
     let declaration: Declaration = from_js(declaration)?;
-    Ok(json_to_js(&json::write(&declaration.sign(agent_id, step as u64, js_sys::Date::now()))))
+    Ok(json_to_js(&json::write(&declaration.sign(agent_id, step as u64, now()))))
 }
 
 /// Throws unless this is a list of whole signals, as a run's saved state holds.

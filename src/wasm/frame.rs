@@ -55,156 +55,168 @@ pub fn with_messages<T>(take: impl FnOnce(&[Message<'_>]) -> T) -> Result<T> {
 
 /// Lends out the frame, to be read in the order in which it was written.
 pub fn read<T>(take: impl FnOnce(&mut Reader<'_>) -> Result<T>) -> Result<T> {
-    BUFFER.with_borrow(|buffer| take(&mut Reader(buffer.get(BOARD_BYTES..).unwrap_or_default())).map_err(malformed))
+    lend(|_, frame| take(frame).and_then(|value| frame.expect_whole().map(|()| value)))
 }
 
-/// Lends out the board, as its numbers' bytes.
-pub fn with_board<T>(take: impl FnOnce(&mut [[u8; 8]]) -> T) -> T {
-    BUFFER.with_borrow_mut(|buffer| take(buffer.as_chunks_mut().0))
+/// Lends out the board, as its numbers' bytes, and the frame.
+#[inline(always)]
+pub fn lend<T>(take: impl FnOnce(&mut [[u8; 8]], &mut Reader<'_>) -> T) -> T {
+    BUFFER.with_borrow_mut(|buffer| {
+        let (board, rest) = buffer.split_at_mut_checked(BOARD_BYTES).unwrap_or_default();
+        take(board.as_chunks_mut().0, &mut Reader { rest, is_torn: false })
+    })
 }
 
 fn malformed(error: Error) -> Error {
     error.reading(ErrorCode::InvalidMessage)
 }
 
-#[cold]
-fn torn() -> Error {
-    Error::invalid("the engine was handed an incomplete frame")
-}
-
+/// Only a user's values can make a read fail. A frame that breaks off is the package's own fault: it reads as zeros
+/// from there on, and [`Reader::expect_whole`] reports it.
+///
 /// Its innermost methods use no combinators, which a build for size would call rather than inline.
-pub struct Reader<'a>(&'a [u8]);
+pub struct Reader<'a> {
+    rest: &'a [u8],
+    is_torn: bool,
+}
 
 impl<'a> Reader<'a> {
     /// A batch: its name for errors, whether it was a list, a count, and the messages.
     pub fn messages(&mut self) -> Result<Vec<Message<'a>>> {
-        let (name, is_list) = (self.text()?, self.flag()?);
-        let place = |index, error: Error| if is_list { error.at_index(index) } else { error }.at(name);
+        let (name, is_list) = (self.text(), self.flag());
+        let place = |index, error: Error| malformed(if is_list { error.at_index(index) } else { error }.at(name));
         let mut messages = Vec::new();
-        for index in 0..self.length()? as usize {
+        for index in 0..self.length() as usize {
             messages.push(self.message().map_err(|error| place(index, error))?);
+            self.expect_whole()?;
         }
         Ok(messages)
     }
 
+    /// Fails if anything was read that the frame does not hold.
+    pub fn expect_whole(&self) -> Result<()> {
+        if self.is_torn { Err(Error::invalid("the engine was handed an incomplete frame")) } else { Ok(()) }
+    }
+
     fn message(&mut self) -> Result<Message<'a>> {
-        let source = self.text()?;
+        let source = self.text();
         Ok(Message {
             source,
             kind: self.choice("type")?.unwrap_or_default(),
             role: self.choice("role")?.unwrap_or_else(|| Role::of(source)),
-            content: self.text()?,
-            target: self.optional_text()?,
-            finish_reason: self.optional_text()?,
-            partial: self.flag()?,
-            has_unread: self.flag()?,
-            calls: self.list(Self::call)?,
-            results: self.list(Self::result)?,
-            completion: if self.flag()? { Some(self.completion()?) } else { None },
-            usage: if self.flag()? { Some(self.usage()?) } else { None },
+            content: self.text(),
+            target: self.optional_text(),
+            finish_reason: self.optional_text(),
+            partial: self.flag(),
+            has_unread: self.flag(),
+            calls: self.list(Self::call),
+            results: self.list(Self::result),
+            completion: if self.flag() { Some(self.completion()?) } else { None },
+            usage: if self.flag() { Some(self.usage()?) } else { None },
         })
     }
 
-    fn call(&mut self) -> Result<ToolCall<'a>> {
-        Ok(ToolCall { id: self.text()?, name: self.text()?, arguments: self.text()? })
+    fn call(&mut self) -> ToolCall<'a> {
+        ToolCall { id: self.text(), name: self.text(), arguments: self.text() }
     }
 
-    fn result(&mut self) -> Result<ToolResult<'a>> {
-        let (id, name, is_error) = (self.text()?, self.text()?, self.flag()?);
-        let content = if self.flag()? { Payload::Text(self.text()?) } else { Payload::Json(self.text()?) };
-        Ok(ToolResult { id, name, content, is_error })
+    fn result(&mut self) -> ToolResult<'a> {
+        let (id, name, is_error) = (self.text(), self.text(), self.flag());
+        let content = if self.flag() { Payload::Text(self.text()) } else { Payload::Json(self.text()) };
+        ToolResult { id, name, content, is_error }
     }
 
     fn completion(&mut self) -> Result<Declared<'a>> {
         self.count("completion.step")?;
         Ok(Declared {
-            agent_id: self.text()?,
-            success: self.flag()?,
-            output_summary: self.optional_text()?,
-            next_agent: self.optional_text()?,
+            agent_id: self.text(),
+            success: self.flag(),
+            output_summary: self.optional_text(),
+            next_agent: self.optional_text(),
         })
     }
 
     pub fn usage(&mut self) -> Result<Usage> {
         let mut usage = Usage::new(self.count("usage.inputTokens")?, self.count("usage.outputTokens")?);
         for (part, path) in usage.parts_mut().into_iter().zip(USAGE_PARTS) {
-            if self.flag()? {
+            if self.flag() {
                 *part = Some(self.count(path)?);
             }
         }
-        usage.cost = if self.flag()? { Some(self.cost()?) } else { None };
+        usage.cost = if self.flag() { Some(self.cost()?) } else { None };
         for name in [&mut usage.model, &mut usage.provider, &mut usage.service_tier] {
-            *name = self.optional_text()?.map(Into::into);
+            *name = self.optional_text().map(Into::into);
         }
-        usage.estimated = self.flag()?;
+        usage.estimated = self.flag();
         Ok(usage)
     }
 
     pub fn delta(&mut self) -> Result<Delta<'a>> {
-        Ok(Delta { source: self.text()?, kind: self.choice("delta.kind")?.unwrap_or_default(), text: self.text()? })
+        let (source, kind) = (self.text(), self.choice("delta.kind").map_err(malformed)?);
+        Ok(Delta { source, kind: kind.unwrap_or_default(), text: self.text() })
     }
 
-    pub fn author(&mut self) -> Result<Author<'a>> {
-        Ok(Author { source: self.optional_text()?, input_tokens: self.optional_count()? })
+    pub fn author(&mut self) -> Author<'a> {
+        Author { source: self.optional_text(), input_tokens: self.optional_count() }
     }
 
     pub fn request(&mut self) -> Result<CallRequest<'a>> {
         Ok(CallRequest {
-            source: self.text()?,
-            model: self.optional_text()?,
-            input_tokens: self.optional_count()?,
-            prompt_tokens: self.number()? as u64,
-            writes_cache: self.flag()?,
-            caches_for_an_hour: self.flag()?,
-            max_output_tokens: self.optional_count()?,
-            min_output_tokens: self.optional_count()?,
-            quote: self.quote()?,
+            source: self.text(),
+            model: self.optional_text(),
+            input_tokens: self.optional_count(),
+            prompt_tokens: self.number() as u64,
+            writes_cache: self.flag(),
+            caches_for_an_hour: self.flag(),
+            max_output_tokens: self.optional_count(),
+            min_output_tokens: self.optional_count(),
+            quote: self.quote(),
             wrap_up: self.choice("wrapUp")?.unwrap_or_default(),
-            has_budgets: self.flag()?,
-            reserved: if self.flag()? { Some(self.spend()?) } else { None },
-            has_fresh_accounts: self.flag()?,
-            is_out_of_patience: self.flag()?,
+            has_budgets: self.flag(),
+            reserved: if self.flag() { Some(self.spend()) } else { None },
+            has_fresh_accounts: self.flag(),
+            is_out_of_patience: self.flag(),
         })
     }
 
-    pub fn quote(&mut self) -> Result<Option<Quote>> {
-        Ok(if self.flag()? { Some(Quote { input: self.number()?, rate: self.number()? }) } else { None })
+    pub fn quote(&mut self) -> Option<Quote> {
+        if self.flag() { Some(Quote { input: self.number(), rate: self.number() }) } else { None }
     }
 
-    pub fn spend(&mut self) -> Result<Spend> {
-        Ok(Spend { input: self.number()?, output: self.number()?, cost: self.number()? })
+    pub fn spend(&mut self) -> Spend {
+        Spend { input: self.number(), output: self.number(), cost: self.number() }
     }
 
-    pub fn list<T>(&mut self, item: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        for _ in 0..self.length()? {
-            items.push(item(self)?);
+    pub fn list<T>(&mut self, item: fn(&mut Self) -> T) -> Vec<T> {
+        let (mut items, length) = (Vec::new(), self.length() as usize);
+        while items.len() < length && !self.is_torn {
+            items.push(item(self));
         }
-        Ok(items)
+        items
     }
 
     /// A variant of an enum, by name.
     pub(crate) fn choice<T: Choice>(&mut self, path: &str) -> Result<Option<T>> {
-        let read = |name| T::named(name).map_err(|error| error.at(path));
-        self.optional_text()?.map(read).transpose()
+        let Some(name) = self.optional_text() else { return Ok(None) };
+        T::named(name).map(Some).map_err(|error| error.at(path))
     }
 
-    fn number(&mut self) -> Result<f64> {
-        self.bytes().map(f64::from_le_bytes)
+    fn number(&mut self) -> f64 {
+        f64::from_le_bytes(self.bytes())
     }
 
     /// One that the package has checked.
-    fn optional_count(&mut self) -> Result<Option<u64>> {
-        Ok(if self.flag()? { Some(self.number()? as u64) } else { None })
+    fn optional_count(&mut self) -> Option<u64> {
+        if self.flag() { Some(self.number() as u64) } else { None }
     }
 
     fn count(&mut self, path: &str) -> Result<u64> {
-        let value = self.number()?;
+        let value = self.number();
         as_count(value).ok_or_else(|| out_of_range(path, "a whole number", value))
     }
 
     fn cost(&mut self) -> Result<f64> {
-        let value = self.number()?;
+        let value = self.number();
         if value.is_finite() && value >= 0.0 {
             Ok(value)
         } else {
@@ -212,40 +224,46 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn text(&mut self) -> Result<&'a str> {
-        self.optional_text().map(Option::unwrap_or_default)
+    pub fn text(&mut self) -> &'a str {
+        self.optional_text().unwrap_or_default()
     }
 
-    pub fn optional_text(&mut self) -> Result<Option<&'a str>> {
-        let length = self.length()?;
+    pub fn optional_text(&mut self) -> Option<&'a str> {
+        let length = u32::from_le_bytes(self.bytes());
         if length == u32::MAX {
-            return Ok(None);
+            return None;
         }
-        let Some((bytes, rest)) = self.0.split_at_checked(length as usize) else { return Err(torn()) };
-        let Ok(text) = str::from_utf8(bytes) else { return Err(torn()) };
-        self.0 = rest;
-        Ok(Some(text))
+        if let Some((bytes, rest)) = self.rest.split_at_checked(length as usize)
+            && let Ok(text) = str::from_utf8(bytes)
+        {
+            self.rest = rest;
+            return Some(text);
+        }
+        self.is_torn = true;
+        None
+    }
+
+    fn flag(&mut self) -> bool {
+        let [byte] = self.bytes();
+        byte != 0
+    }
+
+    fn length(&mut self) -> u32 {
+        u32::from_le_bytes(self.bytes())
     }
 
     #[inline(always)]
-    fn flag(&mut self) -> Result<bool> {
-        self.bytes().map(|[byte]| byte != 0)
-    }
-
-    #[inline(always)]
-    fn length(&mut self) -> Result<u32> {
-        self.bytes().map(u32::from_le_bytes)
-    }
-
-    #[inline(always)]
-    fn bytes<const N: usize>(&mut self) -> Result<[u8; N]> {
-        let Some((bytes, rest)) = self.0.split_first_chunk() else { return Err(torn()) };
-        self.0 = rest;
-        Ok(*bytes)
+    fn bytes<const N: usize>(&mut self) -> [u8; N] {
+        let Some((bytes, rest)) = self.rest.split_first_chunk() else {
+            self.is_torn = true;
+            return [0; N];
+        };
+        self.rest = rest;
+        *bytes
     }
 }
 
 #[cold]
 fn out_of_range(path: &str, kind: &str, value: f64) -> Error {
-    Error::invalid(format!("must be {kind}, 0 or more, not {}", Number(value))).at(path)
+    Error::new(ErrorCode::InvalidMessage, format!("must be {kind}, 0 or more, not {}", Number(value))).at(path)
 }

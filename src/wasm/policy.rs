@@ -2,15 +2,15 @@
 
 use wasm_bindgen::prelude::*;
 
-use super::value::{json_to_js, to_js, to_json};
+use super::value::{json_to_js, to_json};
 use crate::condition::Extent;
-use crate::{Condition, Result};
+use crate::{Condition, Json, Result, json};
 
 /// Validates a policy in any form that we read, and answers with our own form of it and its extent.
 #[wasm_bindgen(js_name = readPolicy, unchecked_return_type = "[unknown, { depth: number; size: number }]")]
 pub fn read_policy(policy: &JsValue) -> Result<JsValue> {
     let condition = Condition::from_json(&to_json(policy))?;
-    Ok(js_sys::Array::of2(&json_to_js(&condition.to_json()), &to_js(&condition.validate()?)).into())
+    Ok(json_to_js(&Json::Array(vec![condition.to_json(), json::write(&condition.validate()?)])))
 }
 
 /// Throws if a policy of this extent is too large.

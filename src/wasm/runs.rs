@@ -9,14 +9,12 @@ use std::cell::RefCell;
 
 use wasm_bindgen::JsValue;
 
-use super::frame::with_board;
+use super::frame::{self, Reader};
 use super::value::json_to_js;
 use crate::{Error, Json, Monitor, Result, json};
 
 /// Room for runs that are nested 64 deep.
 pub const BOARD_BYTES: usize = 4096;
-const HEADER: usize = 2;
-const ROW: usize = 7;
 
 thread_local! {
     static SLOTS: RefCell<Slots> = const { RefCell::new(Slots { monitors: Vec::new(), free: Vec::new() }) };
@@ -27,77 +25,101 @@ struct Slots {
     free: Vec<usize>,
 }
 
+/// What a call on a run returns: nothing if there is neither a result nor news, an error to throw, or else a list of the
+/// result and of each run's news. A `Result` would cross as a new list every time.
+pub type Reply = JsValue;
+
+type Row = [[u8; 8]; 7];
+
 /// Returns the monitor's slot.
 pub fn insert(monitor: Monitor) -> usize {
-    let slot = SLOTS.with_borrow_mut(|slots| {
-        slots.free.pop().unwrap_or_else(|| {
+    SLOTS.with_borrow_mut(|slots| {
+        let slot = slots.free.pop().unwrap_or_else(|| {
             slots.monitors.push(None);
             slots.monitors.len() - 1
-        })
-    });
-    put_back(slot, Box::new(monitor));
-    slot
+        });
+        slots.put_back(slot, Box::new(monitor));
+        slot
+    })
 }
 
 pub fn remove(slot: usize) -> Result<Box<Monitor>> {
-    let monitor = borrow(slot)?;
-    SLOTS.with_borrow_mut(|slots| slots.free.push(slot));
-    Ok(monitor)
+    SLOTS.with_borrow_mut(|slots| slots.borrow(slot).inspect(|_| slots.free.push(slot)))
 }
 
-/// Makes a call on the run that the board names. Returns nothing if there is neither a result nor news, and otherwise
-/// a list of the result and of each run's news.
-pub fn act(work: &mut dyn FnMut(&mut Monitor, f64) -> Result<Json>) -> Result<JsValue> {
-    let (now, size) = (number_at(0), number_at(1) as usize);
-    let slot_at = |level: usize| number_at(HEADER + ROW * level) as usize;
-    let mut family = None;
-    for level in (0..size).rev() {
-        let mut run = borrow(slot_at(level))?;
-        family.into_iter().for_each(|parent| run.attach(parent));
-        family = Some(run);
-    }
-    let result = family.as_deref_mut().map_or(Ok(Json::Null), |run| work(run, now));
+type Work<'a> = &'a mut dyn FnMut(&mut Monitor, &mut Reader<'_>, f64) -> Result<Json>;
 
-    let mut reply = Vec::new();
-    for level in 0..size {
-        let Some(mut run) = family else { break };
-        write_row(level, &run);
-        if let Some(news) = result.is_ok().then(|| run.take_news()).flatten() {
-            reply.resize(level + 1, Json::Null);
-            reply.push(json::write(&news));
+/// Makes a call on the run that the board names. `work` is given that run, the frame and the time.
+pub fn act(work: Work<'_>) -> Reply {
+    match SLOTS.with_borrow_mut(|slots| frame::lend(|board, frame| slots.act(board, frame, work))) {
+        Ok(reply) if reply.is_empty() => JsValue::UNDEFINED,
+        Ok(reply) => json_to_js(&Json::Array(reply)),
+        Err(error) => error.into(),
+    }
+}
+
+impl Slots {
+    fn act(&mut self, board: &mut [[u8; 8]], frame: &mut Reader<'_>, work: Work<'_>) -> Result<Vec<Json>> {
+        let [now, size, rows @ ..] = board else { return Err(no_such_run()) };
+        let now = f64::from_le_bytes(*now);
+        let rows: &mut [Row] = rows.as_chunks_mut().0.get_mut(..index_in(size)).unwrap_or_default();
+
+        let mut family = None;
+        for [slot, ..] in rows.iter().rev() {
+            let mut run = self.borrow(index_in(slot))?;
+            if let Some(parent) = family {
+                run.attach(parent);
+            }
+            family = Some(run);
         }
-        family = run.detach();
-        put_back(slot_at(level), run);
+        let Some(run) = &mut family else { return Err(no_such_run()) };
+        let result = work(run, frame, now);
+
+        let mut reply = Vec::new();
+        for (level, row) in rows.iter_mut().enumerate() {
+            let Some(mut run) = family else { break };
+            write_row(row, &run);
+            if result.is_ok()
+                && let Some(news) = run.take_news()
+            {
+                reply.resize(level + 1, Json::Null);
+                reply.push(json::write(&news));
+            }
+            family = run.detach();
+            self.put_back(index_in(&row[0]), run);
+        }
+        frame.expect_whole()?;
+        match (result?, reply.first_mut()) {
+            (Json::Null, None) => {}
+            (result, None) => reply.push(result),
+            (result, Some(first)) => *first = result,
+        }
+        Ok(reply)
     }
-    match (result?, reply.first_mut()) {
-        (Json::Null, None) => return Ok(JsValue::UNDEFINED),
-        (result, None) => reply.push(result),
-        (result, Some(first)) => *first = result,
+
+    fn borrow(&mut self, slot: usize) -> Result<Box<Monitor>> {
+        self.monitors.get_mut(slot).and_then(Option::take).ok_or_else(no_such_run)
     }
-    Ok(json_to_js(&Json::Array(reply)))
+
+    fn put_back(&mut self, slot: usize, monitor: Box<Monitor>) {
+        if let Some(place) = self.monitors.get_mut(slot) {
+            *place = Some(monitor);
+        }
+    }
 }
 
-fn write_row(level: usize, run: &Monitor) {
+fn write_row([_, phase, deadline, is_awaited, input, output, cost]: &mut Row, run: &Monitor) {
     let spent = run.spent();
-    let phase = u8::from(run.stop().is_some()) + u8::from(run.is_interrupted());
-    let deadline = run.next_deadline().unwrap_or(f64::INFINITY);
-    let row: [f64; ROW - 1] =
-        [phase.into(), deadline, u8::from(run.is_awaited()).into(), spent.input, spent.output, spent.cost];
-    with_board(|board| {
-        let cells = board.get_mut(HEADER + ROW * level + 1..).unwrap_or_default();
-        cells.iter_mut().zip(row).for_each(|(cell, number)| *cell = number.to_le_bytes());
-    });
+    *phase = f64::from(u8::from(run.stop().is_some()) + u8::from(run.is_interrupted())).to_le_bytes();
+    *deadline = run.next_deadline().unwrap_or(f64::INFINITY).to_le_bytes();
+    *is_awaited = f64::from(run.is_awaited()).to_le_bytes();
+    (*input, *output, *cost) = (spent.input.to_le_bytes(), spent.output.to_le_bytes(), spent.cost.to_le_bytes());
 }
 
-fn number_at(index: usize) -> f64 {
-    with_board(|board| board.get(index).map_or(0.0, |bytes| f64::from_le_bytes(*bytes)))
+fn index_in(cell: &[u8; 8]) -> usize {
+    f64::from_le_bytes(*cell) as usize
 }
 
-fn borrow(slot: usize) -> Result<Box<Monitor>> {
-    let monitor = SLOTS.with_borrow_mut(|slots| slots.monitors.get_mut(slot)?.take());
-    monitor.ok_or_else(|| Error::invalid("the engine has no such run"))
-}
-
-fn put_back(slot: usize, monitor: Box<Monitor>) {
-    SLOTS.with_borrow_mut(|slots| slots.monitors.get_mut(slot).map(|place| *place = Some(monitor)));
+fn no_such_run() -> Error {
+    Error::invalid("the engine has no such run")
 }

@@ -63,7 +63,11 @@ impl Router {
             None => Vec::new(),
             Some(Step::Checkpoint) => vec![0],
             Some(Step::Intervene { message, handler }) => vec![1, message, handler as u32],
-            Some(Step::Broadcast { message, to }) => [&[2, message], to.as_slice()].concat(),
+            Some(Step::Broadcast { message, to }) => {
+                let mut numbers = vec![2, message];
+                numbers.extend_from_slice(&to);
+                numbers
+            }
             Some(Step::Request { message, to }) => vec![3, message, to],
             Some(Step::Reply(message)) => vec![4, message],
         }

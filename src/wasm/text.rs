@@ -8,7 +8,7 @@ use crate::text;
 /// The reasoning tags, with spaces between them: each opening tag, then its closing one.
 #[wasm_bindgen(js_name = reasoningTags)]
 pub fn reasoning_tags() -> String {
-    text::REASONING_TAGS.map(|(opening, closing)| [opening, closing]).as_flattened().join(" ")
+    text::join(text::REASONING_TAGS.map(|(opening, closing)| [opening, closing]).as_flattened(), " ")
 }
 
 /// Whether a reasoning tag is only talked about, given the text on either side.

@@ -2,31 +2,55 @@
 
 use std::cell::RefCell;
 
-use js_sys::{Array, Function, Object};
 use wasm_bindgen::prelude::*;
 
 use crate::json::{FromJson, ToJson};
 use crate::{Error, Json, Result, json};
 
+// Declared here, since the `js-sys` crate leaves code in the binary that nothing calls.
+#[wasm_bindgen]
+extern "C" {
+    type Array;
+    #[wasm_bindgen(constructor)]
+    fn new() -> Array;
+    #[wasm_bindgen(js_namespace = Array, js_name = isArray)]
+    fn is_array(value: &JsValue) -> bool;
+    #[wasm_bindgen(method)]
+    fn push(this: &Array, item: JsValue);
+    #[wasm_bindgen(method, indexing_getter)]
+    fn get(this: &Array, index: u32) -> JsValue;
+    #[wasm_bindgen(method, getter)]
+    fn length(this: &Array) -> u32;
+
+    #[wasm_bindgen(js_namespace = Object)]
+    fn entries(object: &JsValue) -> Array;
+    #[wasm_bindgen(js_namespace = Object, js_name = fromEntries)]
+    fn from_entries(entries: Array) -> JsValue;
+
+    /// See [`set_error_factory`].
+    pub type ErrorFactory;
+    #[wasm_bindgen(method)]
+    fn call(this: &ErrorFactory, receiver: JsValue, code: &str, cause: &str, path: &str) -> JsValue;
+}
+
 thread_local! {
-    static MAKE_ERROR: RefCell<Option<Function>> = const { RefCell::new(None) };
+    static MAKE_ERROR: RefCell<Option<ErrorFactory>> = const { RefCell::new(None) };
 }
 
 /// Sets the function of a code, a cause and a path that makes the errors which the engine throws.
 #[wasm_bindgen(js_name = setErrorFactory)]
 pub fn set_error_factory(
-    #[wasm_bindgen(unchecked_param_type = "(code: never, cause: string, path: string) => Error")] factory: Function,
+    #[wasm_bindgen(unchecked_param_type = "(code: never, cause: string, path: string) => Error")] factory: ErrorFactory,
 ) {
     MAKE_ERROR.set(Some(factory));
 }
 
 impl From<Error> for JsValue {
     fn from(error: Error) -> Self {
-        let Some(factory) = MAKE_ERROR.with_borrow(Clone::clone) else {
-            return js_sys::Error::new(&error.to_string()).into();
-        };
-        let (code, cause, path) = (error.code().as_str().into(), error.cause().into(), error.path().into());
-        factory.call3(&JsValue::NULL, &code, &cause, &path).unwrap_or_else(|thrown| thrown)
+        MAKE_ERROR.with_borrow(|factory| match factory {
+            Some(factory) => factory.call(JsValue::NULL, error.code().as_str(), error.cause(), error.path()),
+            None => error.cause().into(),
+        })
     }
 }
 
@@ -42,10 +66,20 @@ pub fn json_to_js(json: &Json) -> JsValue {
         Json::Bool(flag) => (*flag).into(),
         Json::Number(number) => (*number).into(),
         Json::String(text) => text.into(),
-        Json::Array(items) => items.iter().map(json_to_js).collect::<Array>().into(),
+        Json::Array(items) => {
+            let list = Array::new();
+            items.iter().for_each(|item| list.push(json_to_js(item)));
+            list.into()
+        }
         Json::Object(entries) => {
-            let pairs: Array = entries.iter().map(|(key, value)| Array::of2(&key.into(), &json_to_js(value))).collect();
-            Object::from_entries(&pairs).map_or_else(|thrown| thrown, JsValue::from)
+            let pairs = Array::new();
+            for (key, value) in entries {
+                let pair = Array::new();
+                pair.push(key.into());
+                pair.push(json_to_js(value));
+                pairs.push(pair.into());
+            }
+            from_entries(pairs)
         }
     }
 }
@@ -65,12 +99,19 @@ pub fn to_json(value: &JsValue) -> Json {
         Json::String(text)
     } else if let Some(flag) = value.as_bool() {
         Json::Bool(flag)
-    } else if let Some(items) = value.dyn_ref::<Array>() {
-        Json::Array(items.iter().map(|item| to_json(&item)).collect())
+    } else if Array::is_array(value) {
+        let (list, mut items) = (value.unchecked_ref::<Array>(), Vec::new());
+        for index in 0..list.length() {
+            items.push(to_json(&list.get(index)));
+        }
+        Json::Array(items)
     } else if value.is_object() {
-        let entries = Object::entries(value.unchecked_ref::<Object>());
-        let entry = |pair: Array| (pair.get(0).as_string().unwrap_or_default(), to_json(&pair.get(1)));
-        Json::Object(entries.iter().map(|pair| entry(pair.unchecked_into())).collect())
+        let (pairs, mut fields) = (entries(value), Vec::new());
+        for index in 0..pairs.length() {
+            let pair: Array = pairs.get(index).unchecked_into();
+            fields.push((pair.get(0).as_string().unwrap_or_default(), to_json(&pair.get(1))));
+        }
+        Json::Object(fields)
     } else {
         Json::Null
     }

@@ -17,7 +17,7 @@ use super::leaf::amount;
 use super::{Finding, Gauge, Leaf, Rule, validate};
 use crate::json::{FromJson, Table, ToJson};
 use crate::ledger::Ledger;
-use crate::text::Hash;
+use crate::text::{Hash, join};
 use crate::{Json, Message, Outcome, Payload, Result, json};
 use history::{History, Stretch};
 
@@ -77,7 +77,7 @@ impl Loop {
 }
 
 fn stuck(gauge: Gauge, what: &str, stretch: &Stretch) -> Finding {
-    let (steps, names) = (amount(gauge.observed, UNIT), stretch.names.join(", "));
+    let (steps, names) = (amount(gauge.observed, UNIT), join(&stretch.names, ", "));
     gauge.finding(Outcome::Stuck, &format!("{steps} in a row {what} {names}"))
 }
 
@@ -85,7 +85,7 @@ fn warning(gauge: Gauge, what: &str, stretch: &Stretch) -> Finding {
     let reason = format!(
         "You are {what} ({}) and nothing has changed. If that goes on, the run will be stopped. Try a different \
          approach, or give your final answer and say what is in the way.",
-        stretch.names.join(", ")
+        join(&stretch.names, ", ")
     );
     gauge.finding(Outcome::Stuck, &reason)
 }

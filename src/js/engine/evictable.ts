@@ -96,7 +96,8 @@ export class EvictableHandle<H> {
   get(): H {
     this.wasUsed = true;
     this.lastUse = ++uses;
-    const [place, generation] = [this.#place, engineGeneration()];
+    const place = this.#place;
+    const generation = engineGeneration();
     if (typeof place !== "function" && place.generation === generation) return place.handle;
     const handle = typeof place === "function" ? place() : this.#parking.replace();
     this.#place = { handle, generation };

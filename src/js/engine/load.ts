@@ -5,7 +5,7 @@ import * as glue from "../generated/engine.js";
 import { instance } from "./guard.js";
 
 /** The engine's functions and classes. */
-export type Engine = typeof glue;
+type Engine = typeof glue;
 
 type Binary = WebAssembly.Module | BufferSource;
 

@@ -18,12 +18,13 @@ import type {
   Usage,
   WrapUpScope,
 } from "../core/shapes.js";
+import * as engine from "../generated/engine.js";
+import { Action } from "../generated/engine.js";
 import type { Batch, PlainDelta } from "./batch.js";
 import { newFrame, writeBatch, writeDelta, writeUsage } from "./frame.js";
-import type { Engine } from "./load.js";
 
 /** A call whose result is a `T`. Where the engine gives none, it is null. */
-export type Operation<T = void> = ((engine: Engine) => unknown) & { result?: T };
+export type Operation<T = void> = (() => unknown) & { result?: T };
 
 /** Who wrote some messages: the source of the deltas before them, and the tokens that it was shown. */
 export type Author = { source?: string | undefined; inputTokens?: number | undefined };
@@ -63,19 +64,25 @@ export type Readable = {
 /** A longer reason is cut, since the engine keeps it and every snapshot repeats it. */
 const MAX_REASON = 16_384;
 
+/** `number` and `flag` are the action's arguments, if it has any. */
+function plain<T = void>(action: Action, number = 0, flag = false): Operation<T> {
+  return () => engine.act(action, number, flag);
+}
+
 /** An operation that first writes the frame. */
-function framed<T = void>(write: () => unknown, call: (engine: Engine) => unknown): Operation<T> {
-  return (engine) => {
+function framed<T = void>(write: () => unknown, action: Action, number = 0, flag = false): Operation<T> {
+  return () => {
     write();
-    return call(engine);
+    return engine.act(action, number, flag);
   };
 }
 
-function withTexts<T = void>(texts: (string | undefined)[], call: (engine: Engine) => unknown): Operation<T> {
-  return framed(() => {
+function withTexts<T = void>(texts: (string | undefined)[], action: Action, number = 0, flag = false): Operation<T> {
+  const write = () => {
     const frame = newFrame(texts.reduce((length, text) => length + (text?.length ?? 0), 0));
     for (const text of texts) frame.text(text);
-  }, call);
+  };
+  return framed(write, action, number, flag);
 }
 
 function writeAuthored(batch: Batch, author: Author | undefined): void {
@@ -101,157 +108,101 @@ function writeRequest(request: CallRequest, terms?: BudgetTerms): void {
   frame.flag(terms?.hasFreshAccounts ?? false).flag(terms?.isOutOfPatience ?? false);
 }
 
-export const launch =
-  (id: number): Operation =>
-  (engine) =>
-    engine.launch(id);
+export const launch = (id: number) => plain(Action.Launch, id);
 
-export const forget =
-  (id: number): Operation =>
-  (engine) =>
-    engine.forget(id);
+export const standIn = (spent: Spend) => framed(() => newFrame(0).spend(spent), Action.StandIn);
 
-export const check =
-  (batch: Batch, author?: Author, awaitsResults = false): Operation =>
-  (engine) => {
+export const forget = (id: number) => plain(Action.Forget, id);
+
+export function check(batch: Batch, author?: Author, awaitsResults = false): Operation {
+  return () => {
     writeAuthored(batch, author);
     return engine.check(awaitsResults);
   };
+}
 
 export const estimates = (batch: Batch, author?: Author) =>
-  framed<(Usage | null)[]>(
-    () => writeAuthored(batch, author),
-    (engine) => engine.estimates(),
-  );
+  framed<(Usage | null)[]>(() => writeAuthored(batch, author), Action.Estimates);
 
-export const delta =
-  (piece: PlainDelta, call = 0): Operation =>
-  (engine) => {
+export function delta(piece: PlainDelta, call = 0): Operation {
+  return () => {
     writeDelta(piece);
     return engine.delta(call);
   };
+}
 
-export const addUsage = (usage: Usage) =>
-  framed(
-    () => writeUsage(usage),
-    (engine) => engine.addUsage(),
-  );
+export const addUsage = (usage: Usage) => framed(() => writeUsage(usage), Action.AddUsage);
 
-export const passOver =
-  (messages: number): Operation =>
-  (engine) =>
-    engine.passOver(messages);
+export const passOver = (messages: number) => plain(Action.PassOver, messages);
 
-export const expectedInput = (request: CallRequest) =>
-  framed<Usage>(
-    () => writeRequest(request),
-    (engine) => engine.expectedInput(),
-  );
+export const expectedInput = (request: CallRequest) => framed<Usage>(() => writeRequest(request), Action.ExpectedInput);
 
 export const beginCall = (request: CallRequest, terms?: BudgetTerms) =>
-  framed<Admission>(
-    () => writeRequest(request, terms),
-    (engine) => engine.beginCall(),
-  );
+  framed<Admission>(() => writeRequest(request, terms), Action.BeginCall);
 
 export const report = (call: number, usage: Usage, quote: Quote | undefined) =>
-  framed(
-    () => writeUsage(usage).quote(quote),
-    (engine) => engine.report(call),
-  );
+  framed(() => writeUsage(usage).quote(quote), Action.Report, call);
 
 export const callEstimate = (call: number, response: Batch) =>
-  framed<Usage | null>(
-    () => writeBatch(response),
-    (engine) => engine.callEstimate(call),
-  );
+  framed<Usage | null>(() => writeBatch(response), Action.CallEstimate, call);
 
 export const endCall = (call: number, response: Batch) =>
-  framed<(Refusal | null)[]>(
-    () => writeBatch(response),
-    (engine) => engine.endCall(call),
-  );
+  framed<(Refusal | null)[]>(() => writeBatch(response), Action.EndCall, call);
 
-export const failCall =
-  (call: number): Operation =>
-  (engine) =>
-    engine.failCall(call);
+export const failCall = (call: number) => plain(Action.FailCall, call);
 
-export const endStep = (results: Batch) =>
-  framed(
-    () => writeBatch(results),
-    (engine) => engine.endStep(),
-  );
+export const endStep = (results: Batch) => framed(() => writeBatch(results), Action.EndStep);
 
-export const refusal = (tool: string, id: string) =>
-  withTexts<Refusal | null>([tool, id], (engine) => engine.refusal());
+export const refusal = (tool: string, id: string) => withTexts<Refusal | null>([tool, id], Action.Refusal);
 
-export const offerWrapUp = (scope: WrapUpScope) => withTexts<boolean>([scope], (engine) => engine.offerWrapUp());
+export const offerWrapUp = (scope: WrapUpScope) => withTexts<boolean>([scope], Action.OfferWrapUp);
 
-export const setAccounts =
-  (accounts: AccountLimit[]): Operation =>
-  (engine) =>
-    engine.setAccounts(accounts);
+export function setAccounts(accounts: AccountLimit[]): Operation {
+  return () => engine.setAccounts(accounts);
+}
 
 export const extendCall = (call: number, { reserved, hasFreshAccounts }: BudgetTerms) =>
-  framed<Spend | null>(
-    () => newFrame(0).spend(reserved as Spend),
-    (engine) => engine.extendCall(call, hasFreshAccounts),
-  );
+  framed<Spend | null>(() => newFrame(0).spend(reserved as Spend), Action.ExtendCall, call, hasFreshAccounts);
 
-export const tryComplete: Operation<string | null> = (engine) => engine.tryComplete();
+export const shareBudgetStop = plain(Action.ShareBudgetStop);
 
-export const accept: Operation = (engine) => engine.accept();
+export const tryComplete = plain<string | null>(Action.TryComplete);
+
+export const accept = plain(Action.Accept);
 
 export const reject = (feedback: string | undefined) =>
-  withTexts<[feedback: string, ...restarted: number[]] | null>([feedback], (engine) => engine.reject());
+  withTexts<[feedback: string, restarted: number[]] | null>([feedback], Action.Reject);
 
 export const cancel = (reason: string | undefined, isGraceful: boolean) =>
-  withTexts([reason?.slice(0, MAX_REASON)], (engine) => engine.cancel(isGraceful));
+  withTexts([reason?.slice(0, MAX_REASON)], Action.Cancel, 0, isGraceful);
 
-export const handOff = (source: string, target: string) => withTexts([source, target], (engine) => engine.handOff());
+export const handOff = (source: string, target: string) => withTexts([source, target], Action.HandOff);
 
 export const end = (origin: Cause["condition"], outcome: Outcome | undefined, reason: string | undefined) =>
-  withTexts([origin, reason?.slice(0, MAX_REASON)], (engine) => engine.end(outcome));
+  withTexts([origin, outcome ?? undefined, reason?.slice(0, MAX_REASON)], Action.End);
 
-export const shareBudgetStop: Operation = (engine) => engine.shareBudgetStop();
+export const tick = plain(Action.Tick);
 
-export const tick: Operation = (engine) => engine.tick();
+export const pause = (isPaused: boolean) => plain(Action.Pause, 0, isPaused);
 
-export const pause =
-  (isPaused: boolean): Operation =>
-  (engine) =>
-    engine.pause(isPaused);
+export const holdIdle = (isHeld: boolean) => plain(Action.HoldIdle, 0, isHeld);
 
-export const holdIdle =
-  (isHeld: boolean): Operation =>
-  (engine) =>
-    engine.holdIdle(isHeld);
-
-export const beginTests: Operation = (engine) => engine.beginTests();
+export const beginTests = plain(Action.BeginTests);
 
 export const hear = (number: number, isBroken: boolean, reason: string | undefined, source: string | undefined) =>
-  withTexts([reason?.slice(0, MAX_REASON), source], (engine) => engine.hear(number, isBroken));
+  withTexts([reason?.slice(0, MAX_REASON), source], Action.Hear, number, isBroken);
 
-export const endTests: Operation = (engine) => engine.endTests();
+export const endTests = plain(Action.EndTests);
 
-export const hostedState =
-  (number: number): Operation<Json> =>
-  (engine) =>
-    engine.hostedState(number);
+export const hostedState = (number: number) => plain<Json>(Action.HostedState, number);
 
-export const setHostedState =
-  (number: number, state: Json): Operation =>
-  (engine) =>
-    engine.setHostedState(number, state);
+export function setHostedState(number: number, state: Json): Operation {
+  return () => engine.setHostedState(number, state);
+}
 
-export const observe =
-  (warnAt: number): Operation =>
-  (engine) =>
-    engine.observe(warnAt);
+export const observe = (warnAt: number) => plain(Action.Observe, warnAt);
 
-export const read = <Part extends keyof Readable>(part: Part) =>
-  withTexts<Readable[Part]>([part], (engine) => engine.read());
+export const read = <Part extends keyof Readable>(part: Part) => withTexts<Readable[Part]>([part], Action.Read);
 
 export const answerIn = (reply: string, keepsSmallTalk: boolean) =>
-  withTexts<string | null>([reply], (engine) => engine.answerIn(keepsSmallTalk));
+  withTexts<string | null>([reply], Action.AnswerIn, 0, keepsSmallTalk);

@@ -5,7 +5,7 @@ import type { EngineSettings, Json, News, Spend } from "../core/shapes.js";
 import { EvictableHandle, makeRoom, type Parking } from "./evictable.js";
 import { board, newFrame } from "./frame.js";
 import { engine } from "./load.js";
-import type { Operation } from "./operations.js";
+import { type Operation, standIn } from "./operations.js";
 
 const [HEADER_BYTES, ROW_BYTES] = [16, 56];
 
@@ -48,9 +48,8 @@ class RunParking implements Parking<number> {
 
   replace(): number {
     const slot = engine().prepareRun(this.#policy, {}, undefined, false);
-    writeBoard([slot], 0);
-    newFrame(0).spend(this.#readout);
-    engine().standIn();
+    startBoard(0, 1).setFloat64(HEADER_BYTES, slot, true);
+    standIn(this.#readout)();
     this.#readout.isLost = true;
     return slot;
   }
@@ -59,6 +58,8 @@ class RunParking implements Parking<number> {
 export class RunHandle {
   readonly readout = new Readout();
   readonly #slot: EvictableHandle<number>;
+  /** Its slot, for the length of one call. */
+  #fetched = 0;
 
   /** Throws if the settings or the snapshot are at fault. `path` is the snapshot's place among the user's arguments. */
   constructor(
@@ -77,12 +78,15 @@ export class RunHandle {
   /** Makes one call on the first of `family`, which goes on with its parent. No user's code runs meanwhile. */
   static act<T>(family: readonly RunHandle[], now: number, operation: Operation<T>): Reply<T> | undefined {
     makeRoom();
-    writeBoard(
-      family.map((handle) => handle.#slot.get()),
-      now,
-    );
-    const reply = operation(engine()) as Reply<T> | undefined;
-    const cells = board();
+    // Reviving or replacing a run may move the board or write on it, so every run is fetched first.
+    for (const handle of family) handle.#fetched = handle.#slot.get();
+    let cells = startBoard(now, family.length);
+    for (let level = 0; level < family.length; level++) {
+      cells.setFloat64(HEADER_BYTES + ROW_BYTES * level, (family[level] as RunHandle).#fetched, true);
+    }
+    const reply = operation() as Reply<T> | HaltwiseError | undefined;
+    if (reply instanceof HaltwiseError) throw reply;
+    cells = board();
     let at = HEADER_BYTES;
     for (const { readout } of family) {
       const phase = cells.getFloat64(at + 8, true);
@@ -115,11 +119,10 @@ export class RunHandle {
   }
 }
 
-function writeBoard(slots: readonly number[], now: number): void {
+/** Writes the board's header, for a family of this size. */
+function startBoard(now: number, size: number): DataView {
   const cells = board();
   cells.setFloat64(0, now, true);
-  cells.setFloat64(8, slots.length, true);
-  for (let level = 0; level < slots.length; level++) {
-    cells.setFloat64(HEADER_BYTES + ROW_BYTES * level, slots[level] as number, true);
-  }
+  cells.setFloat64(8, size, true);
+  return cells;
 }

@@ -77,7 +77,7 @@ export class Verifier {
       if (taken) this.#run.events?.add({ type: "rejection", feedback: taken[0] });
     });
     if (!rejection) return;
-    const [feedback, ...restarted] = rejection;
+    const [feedback, restarted] = rejection;
     for (const number of restarted) this.#run.feed.restartTest(number);
     this.#onRejection?.(feedback);
   }
