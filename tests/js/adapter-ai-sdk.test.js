@@ -16,6 +16,7 @@ import {
   ToolErrorTermination,
 } from "haltwise";
 import { withMonitor } from "haltwise/ai-sdk";
+import { z } from "zod";
 import { AI_SDKS, aiSdkModel, never } from "../support/framework-models.js";
 import { aiSdkTools } from "../support/frameworks.js";
 
@@ -54,6 +55,85 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
         const monitor = new MaxStepTermination(5).start();
         const steps = await call(monitor, { ...aiSdkModel(sdk, working), stopWhen: [() => false, sdk.stepCountIs(2)] });
         assert.deepEqual([steps.length, monitor.stop.outcome], [2, "completed"]);
+      });
+
+      test("verify hears the caller's stopWhen, and may send the model on", async () => {
+        let asked = 0;
+        const monitor = new MaxStepTermination(5).start({ verify: () => ++asked > 1 || "Look further." });
+        const { model, requests } = aiSdkModel(sdk, working);
+        const steps = await call(monitor, { model, stopWhen: sdk.hasToolCall("search") });
+        assert.deepEqual([steps.length, monitor.stop.outcome], [2, "completed"]);
+        assert.match(requests[1].prompt, /Look further/);
+      });
+
+      test("a rejection gets past the caller's rules for tools, and the model never sees its tool", async () => {
+        const approval = version === "7" ? [{ toolApproval: () => "user-approval" }] : [];
+        for (const options of [
+          { activeTools: ["search"] },
+          { toolChoice: "none" },
+          { tools: undefined },
+          ...approval,
+        ]) {
+          const monitor = new MaxStepTermination(5)
+            .or(new MaxToolCallTermination(1))
+            .start({ verify: ({ answer }) => answer === "4" || "No." });
+          const { model, requests } = aiSdkModel(sdk, [{ text: "5" }, { text: "4" }]);
+          const steps = await call(monitor, { model, ...options });
+          assert.deepEqual([steps.at(-1).text, monitor.stop.outcome], ["4", "completed"]);
+          assert.doesNotMatch(JSON.stringify(requests), /haltwise/);
+        }
+      });
+
+      test("a structured answer that the SDK cannot parse is not completion", async () => {
+        const output = sdk.Output.object({ schema: z.object({ n: z.number() }) });
+        for (const [text, outcome] of [
+          ['{"n":42}', "completed"],
+          ['{"n":"many"}', "error"],
+        ]) {
+          const monitor = new MaxStepTermination(5).start();
+          await call(monitor, { ...aiSdkModel(sdk, [{ text }]), output }).catch((error) =>
+            assert.match(error.name, /NoObject/),
+          );
+          assert.equal(monitor.stop.outcome, outcome);
+        }
+      });
+
+      /** The steps of one call of an agent. */
+      async function ask(agent) {
+        const result = await agent[method === "streamText" ? "stream" : "generate"]({ prompt: "Go." });
+        for await (const part of result.fullStream ?? []) if (part.type === "error") throw part.error;
+        return result.steps;
+      }
+
+      test("a ToolLoopAgent gets a monitor for each call in prepareCall", async () => {
+        for (const [script, settings, count, outcome] of [
+          [working, {}, 25, "limit"],
+          [[{ text: "Hello." }], {}, 1, "completed"],
+          [working, { stopWhen: sdk.stepCountIs(3) }, 3, "completed"],
+          [working, { stopWhen: sdk.stepCountIs(20) }, 20, "completed"],
+        ]) {
+          let monitor;
+          const prepareCall = (options) => {
+            monitor = new MaxStepTermination(25).start();
+            return withMonitor(monitor, options);
+          };
+          const agent = new sdk.ToolLoopAgent({
+            model: aiSdkModel(sdk, script).model,
+            tools,
+            ...settings,
+            prepareCall,
+          });
+          for (const _ of [1, 2])
+            assert.deepEqual([(await ask(agent)).length, monitor.stop?.outcome], [count, outcome]);
+        }
+      });
+
+      test("a ToolLoopAgent that is built on one monitor works once, and then says why not", async (t) => {
+        t.mock.method(console, "error", () => {});
+        const monitor = new MaxStepTermination(25).start();
+        const agent = new sdk.ToolLoopAgent(withMonitor(monitor, { model: aiSdkModel(sdk, working).model, tools }));
+        assert.deepEqual([(await ask(agent)).length, monitor.stop.outcome], [25, "limit"]);
+        await assert.rejects(ask(agent), /serves one call/);
       });
 
       test("the caller's signal aborts as it always does, and cancels the monitor", async () => {

@@ -18,6 +18,7 @@ import {
   createAgent,
   createMiddleware,
   humanInTheLoopMiddleware,
+  modelCallLimitMiddleware,
   modelFallbackMiddleware,
   modelRetryMiddleware,
   tool,
@@ -148,6 +149,35 @@ test("the result of a tool that returns directly is checked", async () => {
   const direct = tool(() => "found", { name: "search", schema: z.object({}), returnDirect: true });
   await agentFor(monitor, working, { tools: [direct] }).agent.invoke(task);
   assert.equal(monitor.stop.causes[0].condition, "functionCall");
+});
+
+test("verify may send back such a result, or a structured response", async () => {
+  const direct = tool(() => "found", { name: "search", schema: z.object({}), returnDirect: true });
+  const responseFormat = toolStrategy(z.object({ n: z.number() }));
+  const answer = (n) => ({ calls: [[responseFormat[0].name, { n }]] });
+  for (const [script, options, structured] of [
+    [working, { tools: [direct] }, undefined],
+    [answer, { responseFormat }, { n: 1 }],
+  ]) {
+    let asked = 0;
+    const monitor = new MaxStepTermination(5).start({ verify: () => ++asked > 1 || "Look further." });
+    const { agent, requests } = agentFor(monitor, script, options);
+    const { structuredResponse } = await agent.invoke(task);
+    assert.deepEqual([monitor.stop.outcome, requests.length, structuredResponse], ["completed", 2, structured]);
+    assert.match(requests[1].prompt, /Look further/);
+  }
+});
+
+test("a run that another middleware ends or interrupts is not completed", async () => {
+  for (const [other, outcome] of [
+    [modelCallLimitMiddleware({ runLimit: 2, exitBehavior: "end" }), undefined],
+    [humanInTheLoopMiddleware({ interruptOn: { search: true } }), undefined],
+  ]) {
+    const monitor = new MaxStepTermination(5).start();
+    const { agent } = agentFor(monitor, working, { others: [other], checkpointer: new MemorySaver() });
+    await agent.invoke(task, { configurable: { thread_id: "1" } });
+    assert.equal(monitor.stop?.outcome, outcome);
+  }
 });
 
 test("a structured response survives, as a finish and as a wrap-up", async () => {

@@ -3,11 +3,22 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Agent, MaxTurnsExceededError, MemorySession, OpenAIChatCompletionsModel, Runner } from "@openai/agents";
+import {
+  Agent,
+  applyPatchTool,
+  computerTool,
+  MaxTurnsExceededError,
+  MemorySession,
+  OpenAIChatCompletionsModel,
+  Runner,
+  shellTool,
+} from "@openai/agents";
 import { assistantMessage, ScriptedModel } from "@openai/agents-core/testing";
 import {
   FunctionCallTermination,
   HandoffTermination,
+  IdleTermination,
+  LoopTermination,
   MarkerTermination,
   MaxStepTermination,
   MaxToolCallTermination,
@@ -18,6 +29,9 @@ import OpenAI from "openai";
 import { chatServer } from "../support/chat-server.js";
 import { agentsModel, never } from "../support/framework-models.js";
 import { agentsTools } from "../support/frameworks.js";
+import { agentsProviderModel } from "../support/provider-hosts.js";
+import { scriptedProvider } from "../support/provider-wire.js";
+import { gate } from "../support/runtime.js";
 
 const working = (index) => ({ calls: [["search", { page: index }]] });
 const search = { search: ({ page }) => `page ${page}` };
@@ -181,6 +195,127 @@ test("endless reasoning from a Chat Completions server is cut, and its connectio
   await runWithMonitor(monitor, new Agent({ name: "triage", model }), "Go.");
   assert.deepEqual([monitor.stop.outcome, (await server.requests[0].closed).early], ["limit", true]);
 });
+
+const typesIn = (items) => items.map(({ type = "message", output }) => output?.text ?? type);
+const paying = (index) => ({ calls: [["pay", { index }]] });
+
+test("a stopped run's steps are in its session and its history, once, and the next turn sees them", async () => {
+  for (const stop of ["limit", "cancelled"]) {
+    const [session, monitor] = [new MemorySession(), new MaxStepTermination(stop === "limit" ? 2 : 9).start()];
+    const script = [paying(0), paying(1), { after: () => never(monitor.cancel()) }];
+    const tools = agentsTools({ pay: ({ index }) => `paid ${index}` });
+    const { history } = await runWithMonitor(monitor, agentFor(script, { tools }).agent, "Go.", { session });
+    const steps = ["message", "function_call", "paid 0", "function_call", "paid 1"];
+    assert.deepEqual([monitor.stop.outcome, typesIn(await session.getItems()), typesIn(history)], [stop, steps, steps]);
+
+    const { agent, requests } = agentFor([{ text: "Both are paid." }], { tools });
+    await runWithMonitor(new MaxStepTermination(2).start(), agent, "And now?", { session });
+    assert.deepEqual(requests[0].prompt.match(/paid \d/g), ["paid 0", "paid 1"]);
+    assert.deepEqual(typesIn(await session.getItems()), [...steps, "message", "message"]);
+  }
+});
+
+test("so is a step in which one tool has paid and another ignores its signal", async () => {
+  const [session, monitor, late] = [new MemorySession(), new MaxStepTermination(9).start(), gate()];
+  const tools = agentsTools({ pay: () => "paid", hang: () => sleep(20).then(() => Promise.all([monitor.cancel(), late])) });
+  const { agent } = agentFor([{ calls: [["pay"], ["hang"]] }], { tools });
+  const result = await runWithMonitor(monitor, agent, "Go.", { session });
+  const saved = await session.getItems();
+  assert.deepEqual(typesIn(saved).slice(0, 4), ["message", "function_call", "function_call", "paid"]);
+  assert.match(saved[4].output.text, /not finished/);
+  assert.deepEqual(typesIn(result.history), typesIn(saved));
+
+  late.open();
+  await sleep(20);
+  assert.deepEqual([(await session.getItems()).length, result.history.length], [5, 5]);
+});
+
+test("a rejection is in the session once, and maxTurns counts every attempt", async () => {
+  const verify = ({ answer }) => answer === "It is 2." || "Try again.";
+  const counting = () => agentFor((index) => ({ text: `It is ${index}.` }));
+  const [session, { agent, requests }] = [new MemorySession(), counting()];
+  const { finalOutput } = await runWithMonitor(new MaxStepTermination(9).start({ verify }), agent, "Go.", { session });
+  assert.deepEqual([finalOutput, (await session.getItems()).length], ["It is 2.", 6]);
+  assert.deepEqual(requests[2].prompt.match(/Go\.|It is|Try again/g), [
+    "Go.",
+    "It is",
+    "Try again",
+    "It is",
+    "Try again",
+  ]);
+
+  const limited = runWithMonitor(new MaxStepTermination(9).start({ verify }), counting().agent, "Go.", { maxTurns: 2 });
+  await assert.rejects(limited, MaxTurnsExceededError);
+});
+
+test("a finishing tool whose call a person rejected has not finished the run", async () => {
+  const policy = new FunctionCallTermination("search").or(new MaxStepTermination(2));
+  const tools = agentsTools(search, { needsApproval: true });
+  const { agent, requests } = agentFor([working(0), { text: "I may not search." }], { tools });
+  const first = policy.start();
+  const { state, interruptions } = await runWithMonitor(first, agent, "Go.");
+  state.reject(interruptions[0], { message: "Not today." });
+  const second = policy.start({ snapshot: first.snapshot() });
+  await runWithMonitor(second, agent, state);
+  assert.deepEqual([second.stop.causes[0].condition, requests.length], ["end", 2]);
+});
+
+const BUILT_IN = {
+  shell: {
+    item: (word) => ({ type: "shell_call", action: { commands: [word] } }),
+    tool: (run) =>
+      shellTool({
+        shell: {
+          run: async ({ commands }) => ({
+            output: [{ stdout: await run(commands[0]), stderr: "", outcome: { type: "exit", exitCode: 0 } }],
+          }),
+        },
+      }),
+  },
+  apply_patch: {
+    item: (path) => ({ type: "apply_patch_call", operation: { type: "delete_file", path } }),
+    tool: (run) => applyPatchTool({ editor: { deleteFile: async ({ path }) => ({ output: await run(path) }) } }),
+  },
+  computer: {
+    item: (text) => ({ type: "computer_call", action: { type: "type", text }, pending_safety_checks: [] }),
+    tool(run) {
+      const unused = ["click", "doubleClick", "scroll", "wait", "move", "keypress", "drag"].map((name) => [
+        name,
+        assert.fail,
+      ]);
+      const screen = { environment: "browser", dimensions: [8, 8], type: run, screenshot: () => "iVBORw0KGgo=" };
+      return computerTool({ computer: { ...Object.fromEntries(unused), ...screen } });
+    },
+  },
+};
+
+for (const [name, { item, tool }] of Object.entries(BUILT_IN)) {
+  test(`${name} calls are tool calls: counted, refused, told apart, and no silence`, async () => {
+    const different = ["ls", "cat", "sed", "test", "diff", "status"].map((word) => [word]);
+    for (const [policy, steps, cause, runs] of [
+      [new LoopTermination(), different, "end", 6],
+      [new LoopTermination({ repeats: 3 }), Array(6).fill(["ls"]), "loop", 4],
+      [new MaxToolCallTermination(2), different, "maxToolCalls", 2],
+      [new MaxToolCallTermination(2), [different.flat()], "maxToolCalls", 2],
+      [new IdleTermination(10), different, "end", 6],
+    ]) {
+      let [now, ran] = [0, 0];
+      const monitor = policy.start({ clock: () => now });
+      const call = (word, id) => ({ ...item(word), id: `item_${id}`, call_id: `call_${id}`, status: "completed" });
+      const script = steps.map((words, step) => ({
+        items: words.map((word, place) => call(word, `${step}_${place}`)),
+      }));
+      const { fetch } = scriptedProvider("responses", [...script, { text: "Fixed." }]);
+      function run(word) {
+        [now, ran] = [now + 60, ran + 1];
+        return `the output of ${word}`;
+      }
+      const agent = new Agent({ name: "coder", model: agentsProviderModel("responses", fetch), tools: [tool(run)] });
+      await runWithMonitor(monitor, agent, "Go.");
+      assert.deepEqual([monitor.stop.causes[0].condition, ran], [cause, runs]);
+    }
+  });
+}
 
 test("bad options are named", async () => {
   const run = (options) => runWithMonitor(new MaxStepTermination(1).start(), agentFor(working).agent, "Go.", options);

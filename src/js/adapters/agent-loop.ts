@@ -28,6 +28,8 @@ export class AgentLoop {
 
   readonly #controller = new AbortController();
   readonly #capRanges = new Map<string | undefined, CapRange>();
+  /** Rejections that the next request must carry. */
+  readonly #unsaid: string[] = [];
   #hasTask = false;
   /** The latest response, while its tool calls have no results. */
   #step: Step | undefined;
@@ -89,7 +91,7 @@ export class AgentLoop {
 
   /** What the model must be told with this call. */
   notesFor({ call }: Exchange, wrapsUp = call.wrapsUp): string[] {
-    return wrapsUp && this.wrapUp ? [...call.notes, this.wrapUp] : [...call.notes];
+    return [...this.#unsaid.splice(0), ...call.notes, ...(wrapsUp && this.wrapUp ? [this.wrapUp] : [])];
   }
 
   /**
@@ -169,6 +171,13 @@ export class AgentLoop {
     if (!verdict.stop) return verdict.feedback;
     await this.run.settled;
     return undefined;
+  }
+
+  /** Like `tryComplete`, where tool results would end the loop. If it must go on, the model is told with the next call. */
+  async goesOn(): Promise<boolean> {
+    const feedback = await this.tryComplete();
+    if (feedback) this.#unsaid.push(feedback);
+    return Boolean(feedback);
   }
 
   /** The framework's loop is over, and cannot go on. An earlier stop stands. */

@@ -2,9 +2,12 @@
 
 import type { Role } from "../core/shapes.js";
 
-/** Mistral's models want the assistant to speak between a tool's result and the user. */
-const NEEDS_BRIDGE = /(mi[sx]|dev|code|mini|magi|pix)s?tral/i;
+/** For a model that wants the assistant to speak between a tool's result and the user, as Mistral's do. */
 const BRIDGE = "I have the results.";
+
+export function isMistral(model = ""): boolean {
+  return /(mi[sx]|dev|code|mini|magi|pix)s?tral/i.test(model);
+}
 
 /** Keeps each note after the tool result that it followed, so that it is not forgotten after one call. */
 export class Notes<M> {
@@ -17,9 +20,9 @@ export class Notes<M> {
   ) {}
 
   /** The conversation with the earlier notes in their places, and the new ones at its end. */
-  addTo(conversation: readonly M[], notes: readonly string[], model = ""): M[] {
+  addTo(conversation: readonly M[], notes: readonly string[], needsBridge: boolean): M[] {
     const spoken = (text: string | undefined, followsResult: boolean) => {
-      const bridge = followsResult && NEEDS_BRIDGE.test(model) ? [this.say("agent", BRIDGE)] : [];
+      const bridge = followsResult && needsBridge ? [this.say("agent", BRIDGE)] : [];
       return text ? [...bridge, this.say("user", text)] : [];
     };
     const [last, text] = [conversation.at(-1), notes.join("\n\n")];

@@ -3,7 +3,7 @@
 import { isObject } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
 import { readChatMessage } from "./chat-completions/messages.js";
-import { each, type Fields, objectOrEmpty, word } from "./fields.js";
+import { each, type Fields, objectOrEmpty, objectsIn, word } from "./fields.js";
 import { addItem } from "./responses/messages.js";
 import type { Transcript } from "./transcript.js";
 import { searchesIn, servedBy, toUsage } from "./usage.js";
@@ -25,11 +25,13 @@ export function readLangChain(outer: Fields, out: Transcript, outerPath: string)
 
   const provider = objectOrEmpty(fields.additional_kwargs);
   const metadata = objectOrEmpty(fields.response_metadata);
-  const calls = ["tool_calls", "invalid_tool_calls"].flatMap((key) =>
-    // A call that could not be parsed may lack even a name.
-    each(fields, key, path, (call) => (key === "tool_calls" ? call : { ...call, name: call.name || "invalid" })),
-  );
   const { content } = fields;
+  // A call that could not be parsed may lack even a name. So do the streamed arguments of a tool that Anthropic ran.
+  const ranItsOwn = objectsIn(content).some(({ type }) => /^(server|mcp)_tool_use$/.test(word(type)));
+  const invalid = each(fields, "invalid_tool_calls", path, (call) =>
+    ranItsOwn && !call.name ? [] : { ...call, name: call.name || "invalid" },
+  );
+  const calls = [...each(fields, "tool_calls", path, (call) => call), ...invalid.flat()];
   const isSaid = (block: unknown) => !CALL_BLOCK.test(word(objectOrEmpty(block).type));
   const message = {
     ...provider,

@@ -69,7 +69,7 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
   const onStep = options.onStepEnd ? "onStepEnd" : "onStepFinish";
   const onEnd = options.onEnd ? "onEnd" : "onFinish";
   const prepareStep = options.prepareStep ?? options.experimental_prepareStep;
-  const shared: Shared = { loop, notes: newNotes(), unsaid: [], options };
+  const shared: Shared = { loop, notes: newNotes(), options };
   let hasStarted = false;
 
   return {
@@ -95,9 +95,8 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
       loop.failing(async () => {
         await loop.endStep(toMessages(steps.slice(-1)));
         const isRejected = steps.at(-1)?.toolCalls.some(isFeedback);
-        if (!loop.run.poll() && !isRejected && (await loop.race(() => isMet(options, steps))) === true) {
-          shared.unsaid.push(...[(await loop.tryComplete()) ?? []].flat());
-        }
+        if (!loop.run.poll() && !isRejected && (await loop.race(() => isMet(options, steps))) === true)
+          await loop.goesOn();
         // Going on lets the SDK report the caller's abort in its own way.
         return loop.run.isOver() && !options.abortSignal?.aborted;
       }),

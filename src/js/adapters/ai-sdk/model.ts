@@ -3,17 +3,18 @@
  * abort would lose the step's usage and make the whole call throw.
  */
 
-import { gateway, type LanguageModel, type ToolSet } from "ai";
+import { gateway, type LanguageModel, type Output, type ToolSet } from "ai";
 import { prepareRetries } from "ai/internal";
 import { yieldToEventLoop } from "../../core/event-loop.js";
+import { isStep } from "../../core/message.js";
 import { toMessages } from "../../formats/index.js";
 import { STOPPED } from "../../run/race.js";
 import type { AgentLoop } from "../agent-loop.js";
 import { type Exchange, LEAST_RESPONSES_CAP } from "../exchange.js";
-import type { Notes } from "../notes.js";
-import { capOf, withCap } from "./cap.js";
+import { isMistral, type Notes } from "../notes.js";
 import { feedbackCall, withoutFeedbackTool } from "./feedback.js";
 import { type AnyPart, isClientCall, type Model, type Params, type Part, Relay } from "./relay.js";
+import { capOf, toolsOff, withCap } from "./settings.js";
 
 type Response = Awaited<ReturnType<Model["doGenerate"]>>;
 type Ending = Pick<Response, "finishReason" | "usage" | "providerMetadata">;
@@ -22,9 +23,7 @@ type Ending = Pick<Response, "finishReason" | "usage" | "providerMetadata">;
 export type Shared = {
   loop: AgentLoop;
   notes: Notes<Params["prompt"][number]>;
-  /** A rejection of the caller's `stopWhen`, which the next request must carry. */
-  unsaid: string[];
-  options: { tools?: ToolSet; maxRetries?: number; experimental_steering?: unknown };
+  options: { tools?: ToolSet; maxRetries?: number; experimental_steering?: unknown; output?: Output.Output };
 };
 
 const SOURCE = "assistant";
@@ -119,7 +118,7 @@ class ModelRequest {
 
   /** Retries here, by the SDK's own rules, so that a stop ends the wait between attempts and any error is final. */
   async #send<T>(request: (params: Params) => PromiseLike<T>): Promise<T | undefined> {
-    const [{ provider, modelId: model }, { loop, notes, unsaid, options }] = [this.model, this.shared];
+    const [{ provider, modelId: model }, { loop, notes, options }] = [this.model, this.shared];
     const given = withoutFeedbackTool(this.params);
     const exchange = await loop.beginCall(
       { source: SOURCE, model, prompt: given, maxOutputTokens: capOf(given) },
@@ -129,10 +128,9 @@ class ModelRequest {
     if (!exchange) return undefined;
 
     const abortSignal = AbortSignal.any([loop.signal, given.abortSignal ?? []].flat());
-    const prompt = notes.addTo(given.prompt, [...unsaid.splice(0), ...loop.notesFor(exchange)], model);
+    const prompt = notes.addTo(given.prompt, loop.notesFor(exchange), isMistral(model));
     let toolChoice = given.toolChoice && { ...given.toolChoice };
-    // Bedrock's provider turns tools off by dropping every call and result from the conversation.
-    if (exchange.call.wrapsUp && given.tools) toolChoice = { type: provider === "amazon-bedrock" ? "auto" : "none" };
+    if (exchange.call.wrapsUp && given.tools) toolChoice = { type: toolsOff(provider) };
     const attempt = async (): Promise<T> => {
       try {
         return await request(withCap({ ...given, abortSignal, prompt, toolChoice }, exchange.cap));
@@ -186,6 +184,11 @@ class ModelRequest {
       return [kept, ending];
     }
     await loop.endStep([]);
+    // The SDK parses a structured answer only after its last hook. One that it will throw on has completed nothing.
+    if (finishReason.unified === "stop" && !loop.isPaused && options.output) {
+      const text = exchange.call.step?.response.findLast(isStep)?.content ?? "";
+      await options.output.parseCompleteOutput({ text }, {} as never).catch((error) => loop.fail(error));
+    }
     const feedback = await loop.tryComplete();
     if (feedback === undefined) return [kept, finishReason.unified === "tool-calls" ? endedBy("stop", ending) : ending];
     this.#waiveToolChoice();

@@ -2,7 +2,7 @@
 
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { AIMessage, AIMessageChunk } from "@langchain/core/messages";
-import { objectOrEmpty, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
 import type { AgentLoop } from "../agent-loop.js";
 import type { Exchange } from "../exchange.js";
 
@@ -12,6 +12,8 @@ export type Heard = {
   model?: string | undefined;
   /** Its response, which is lost if LangChain then fails to parse it. */
   response?: AIMessage | undefined;
+  /** Where a streamed response's finish reason may be left. */
+  info?: Fields | undefined;
 };
 
 export function callbacksFor(exchange: Exchange, loop: AgentLoop, heard: Heard): BaseCallbackHandler {
@@ -26,11 +28,12 @@ export function callbacksFor(exchange: Exchange, loop: AgentLoop, heard: Heard):
     // is held for good: an error here would be logged, and tried again.
     handleChatModelStart(_model, _messages, _run, _parent, _extra, _tags, metadata) {
       if (loop.signal.aborted || (!exchange.call.step && loop.run.isOver())) return new Promise(() => {});
-      Object.assign(heard, { model: word(metadata?.ls_model_name) || undefined, response: undefined });
+      Object.assign(heard, { model: word(metadata?.ls_model_name) || undefined, response: undefined, info: undefined });
       return undefined;
     },
     handleLLMEnd({ generations }) {
-      heard.response = objectOrEmpty(generations[0]?.[0]).message as AIMessage | undefined;
+      const { message: response, generationInfo: info } = objectOrEmpty(generations[0]?.[0]);
+      Object.assign(heard, { response, info });
     },
     handleLLMNewToken(token, _index, _run, _parent, _tags, fields) {
       const { message, generationInfo } = objectOrEmpty(fields?.chunk);

@@ -1,6 +1,6 @@
 /** `haltwise/langchain`: a monitor as middleware for LangChain's `createAgent`. */
 
-import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type AgentMiddleware, createMiddleware, ToolInvocationError } from "langchain";
@@ -19,8 +19,8 @@ import { ModelNode } from "./model-node.js";
  * sees only the errors that other middleware gives up on.
  *
  * A stop is an ordinary result, and `monitor.stop` says why. Middleware cannot lift LangGraph's `recursionLimit`, so
- * pass a high one. A run that comes close to it ends with the outcome `limit`. Nor does it hear of a `beforeModel`
- * hook's jump to the end, so read the stop with `monitor.end()`.
+ * pass a high one. A run that comes close to it ends with the outcome `limit`. If another middleware's hook ends
+ * or interrupts the run, this one is not told, and `monitor.stop` stays null.
  *
  * ```js
  * const agent = createAgent({ model, tools, middleware: [monitorMiddleware(monitor)] });
@@ -109,8 +109,7 @@ export function monitorMiddleware(
           await loop.takeTask(() => lastStepOf(messages));
           await loop.endStep(lastStepOf(messages));
           // The result of a tool that returns directly is a claim that no model node has heard.
-          const feedback = ToolMessage.isInstance(last) ? await loop.tryComplete() : undefined;
-          if (feedback) return { messages: [new HumanMessage(feedback)], jumpTo: "model" as const };
+          if (ToolMessage.isInstance(last) && (await loop.goesOn())) return { jumpTo: "model" as const };
           await loop.finish();
           return undefined;
         }),

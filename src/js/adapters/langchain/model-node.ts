@@ -4,14 +4,14 @@ import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langcha
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import type { ModelRequest } from "langchain";
 import { isStep, type Message } from "../../core/message.js";
-import { word } from "../../formats/fields.js";
+import { type Fields, word } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import { STOPPED } from "../../run/race.js";
 import type { AgentLoop } from "../agent-loop.js";
 import type { Exchange } from "../exchange.js";
-import { Notes } from "../notes.js";
+import { isMistral, Notes } from "../notes.js";
 import { callbacksFor, type Heard } from "./callbacks.js";
-import { capOf, modelFor, nameOf, needsTools, resolveModel } from "./model.js";
+import { capOf, isBedrock, modelFor, nameOf, resolveModel } from "./model.js";
 
 /** A structured response comes with its messages: the call that carried it, a result, and a line of LangChain's own. */
 type Reply = AIMessage & { messages?: BaseMessage[]; structuredResponse?: unknown };
@@ -46,7 +46,7 @@ export class ModelNode {
       const feedback = isClaim ? await loop.tryComplete() : undefined;
       if (feedback === undefined) return earlier.length > 0 && !this.hasForked ? after(earlier, reply) : reply;
       // Providers refuse an empty message.
-      earlier.push(...(reply.messages ?? (reply.content.length > 0 ? [reply] : [])));
+      earlier.push(...(reply.messages ?? [reply.content.length > 0 ? reply : new AIMessage("(no reply)")]));
       if (!loop.isPaused) earlier.push(new HumanMessage(feedback));
     }
   }
@@ -61,9 +61,10 @@ export class ModelNode {
     if (!exchange) return this.#closing("");
 
     const wrapsUp = exchange.call.wrapsUp || (isLast && loop.wrapUp !== undefined);
-    const sent = { ...request, messages: this.#notes.addTo(messages, loop.notesFor(exchange, wrapsUp), nameOf(model)) };
+    const needsBridge = isBedrock(model) || isMistral(nameOf(model));
+    const sent = { ...request, messages: this.#notes.addTo(messages, loop.notesFor(exchange, wrapsUp), needsBridge) };
     // With a response format, the one tool that LangChain adds for it is how the model answers.
-    if (wrapsUp && !needsTools(model))
+    if (wrapsUp && !isBedrock(model))
       Object.assign(sent, request.responseFormat || tools.length === 0 ? { tools: [] } : { toolChoice: "none" });
     const heard: Heard = {};
     const attempt = async (): Promise<Reply> => {
@@ -134,15 +135,24 @@ export class ModelNode {
   }
 }
 
-function read(reply: Reply, source: string, { model }: Heard): Message[] {
+function read(reply: Reply, source: string, { model, info }: Heard): Message[] {
   const { messages: [said = reply, result] = [], structuredResponse, tool_calls, invalid_tool_calls } = reply;
-  return toMessages(said, { source }).map((message) => {
+  const response_metadata: Fields = { ...info, ...said.response_metadata };
+  return toMessages({ ...said, type: said.type, response_metadata } as never, { source }).map((message) => {
     if (!isStep(message)) return { ...message, source };
     const step = { ...message, source, usage: message.usage && { model, ...message.usage } };
     // The call that carries a structured response is an answer, and no tool's.
     if (result) return { ...step, type: "text", calls: undefined, content: JSON.stringify(structuredResponse) };
+    // LangChain passes over the event with which OpenAI's Responses fails a stream, and so is left with no ending.
+    if (
+      /^resp_/.test(word(response_metadata.id)) &&
+      !step.usage &&
+      !response_metadata.status &&
+      !response_metadata.finish_reason
+    )
+      return { ...step, finishReason: "failed" };
     // LangChain ends the run on calls that it could not parse.
-    const isMalformed = invalid_tool_calls?.length && !tool_calls?.length && !message.partial;
+    const isMalformed = step.calls?.length && invalid_tool_calls?.length && !tool_calls?.length && !step.partial;
     return isMalformed ? { ...step, finishReason: "malformed_function_call" } : step;
   });
 }

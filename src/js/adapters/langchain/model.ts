@@ -19,9 +19,9 @@ export function nameOf({ model, bound }: Fields): string | undefined {
   return isObject(bound) ? nameOf(bound) : word(model) || undefined;
 }
 
-/** Bedrock's Converse cannot turn tools off, and refuses a conversation with tool calls unless it is offered tools. */
-export function needsTools(model: Fields): boolean {
-  return isObject(model.bound) ? needsTools(model.bound) : "supportsToolChoiceValues" in model;
+/** Bedrock's Converse cannot turn tools off, needs them beside any tool call, and wants the roles to take turns. */
+export function isBedrock(model: Fields): boolean {
+  return isObject(model.bound) ? isBedrock(model.bound) : "supportsToolChoiceValues" in model;
 }
 
 /** The caller's own cap. OpenAI's models take -1 for none. */

@@ -15,18 +15,18 @@ import {
   type StreamEvent,
 } from "@openai/agents";
 import { isStep, type Message } from "../../core/message.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import type { AgentLoop } from "../agent-loop.js";
+import { capOf, toolsOff, withCap } from "../ai-sdk/settings.js";
 import { type Exchange, LEAST_RESPONSES_CAP } from "../exchange.js";
+import { aiSdkModelIn, StreamedResponse } from "./response.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound, which no narrower type satisfies
 export type State = RunState<any, Agent<any, any>>;
 
 /** The calls that the application runs. */
 export const LOCAL_CALL = /^(function|shell|apply_patch|computer)_call$/;
-/** The calls that the provider runs, as its own events name them. */
-const HOSTED_CALL = /^(?!function|custom_tool|local_shell|apply_patch|computer)\w+_call$/;
 /** The SDK marks a failed call in no other way than by its default wording. */
 const TOOL_FAILED = /^(An error occurred while (running the tool|parsing tool)|Tool '.*' timed out after)/;
 
@@ -34,10 +34,7 @@ export class Follower {
   /** The turns of the runs before this one, which `verify` sent back. */
   earlierTurns = 0;
 
-  /** The latest call. */
-  #exchange: Exchange | undefined;
-  /** What the provider's own events have said of its response, which the SDK's leaves out or never gives. */
-  #raw: Fields = {};
+  #response: StreamedResponse | undefined;
   /** Settles when the monitor has taken that response. */
   #ending: Promise<void> | undefined;
   #isCalling = false;
@@ -55,10 +52,10 @@ export class Follower {
     const [{ loop }, { agent, modelData }] = [this, args];
     await this.#ending;
     if (this.#hasDroppedCalls) await loop.finish();
-    await loop.takeTask(() => read(modelData.input));
-    const source = this.#exchange?.source ?? agent.name;
+    await loop.takeTask(() => read(modelData.input, state));
+    const source = this.#response?.exchange.source ?? agent.name;
     const handoff: Message[] = source === agent.name ? [] : [{ type: "handoff", source, target: agent.name }];
-    await loop.endStep(lastStepOf(modelData.input), handoff);
+    await loop.endStep(lastStepOf(modelData.input, state), handoff);
     if (this.earlierTurns + state._currentTurn > this.maxTurns && !loop.run.poll()) {
       throw new MaxTurnsExceededError(`Max turns (${this.maxTurns}) exceeded`, state);
     }
@@ -68,12 +65,13 @@ export class Follower {
     const model = agent.model || this.runner.config.model || getDefaultModel();
     // The settings of this one request. The SDK has no other way to change them between calls.
     const settings = state._lastModelSettings ?? {};
+    const own = { maxOutputTokens: settings.maxTokens, providerOptions: settings.providerData?.providerOptions };
     const exchange = await loop.beginCall(
       {
         source: agent.name,
         model: word(model) || word(objectOrEmpty(model)._model) || undefined,
         prompt: { instructions, input: data.input, tools: agent.tools },
-        maxOutputTokens: settings.maxTokens,
+        maxOutputTokens: capOf(own),
       },
       LEAST_RESPONSES_CAP,
     );
@@ -83,11 +81,15 @@ export class Follower {
       if (state._modelResponses.length === 0) throw loop.signal.reason;
       return data;
     }
-    [this.#exchange, this.#raw, this.#ending, this.#isCalling] = [exchange, {}, undefined, true];
+    [this.#response, this.#ending, this.#isCalling] = [new StreamedResponse(exchange), undefined, true];
 
-    if (exchange.cap !== undefined) settings.maxTokens = exchange.cap;
+    const { maxOutputTokens, providerOptions } = withCap(own, exchange.cap);
+    if (maxOutputTokens !== undefined) settings.maxTokens = maxOutputTokens;
+    if (providerOptions) settings.providerData = { ...settings.providerData, providerOptions };
+    if (model.constructor.name === "AiSdkModel")
+      settings.providerData = { includeRawChunks: true, ...settings.providerData };
     const hasTools = agent.tools.length + agent.handoffs.length + agent.mcpServers.length > 0;
-    if (exchange.call.wrapsUp && hasTools) settings.toolChoice = "none";
+    if (exchange.call.wrapsUp && hasTools) settings.toolChoice = toolsOff(aiSdkModelIn(data.input)?.provider ?? "");
     // Notes join the instructions, since an item added to the input might be saved in the session. One that may be a
     // rejection stays until the next.
     this.#notes = loop.notesFor(exchange).join("\n\n") || (loop.run.verifier ? this.#notes : "");
@@ -95,13 +97,12 @@ export class Follower {
   }
 
   hear(event: StreamEvent, state: State): void {
-    const exchange = this.#exchange;
-    if (!exchange || !this.#isCalling) return;
-    if (event.type === "output_text_delta") exchange.delta(event.delta, "text");
-    else if (event.type === "model") this.#hearProvider(exchange, objectOrEmpty(event.event));
+    const response = this.#response;
+    if (!response || !this.#isCalling) return;
+    if (event.type === "output_text_delta") response.exchange.delta(event.delta, "text");
+    else if (event.type === "model") response.hear(objectOrEmpty(event.event));
     else if (event.type === "response_done") {
-      const { output, usage, providerData } = event.response;
-      this.#end(exchange, { output, usage, providerData: { ...this.#raw, ...providerData } });
+      this.#end(response.exchange, response.read(event.response));
       if (state._lastTurnResponse) this.#refuseCalls(state._lastTurnResponse, state);
     }
   }
@@ -112,24 +113,18 @@ export class Follower {
     await this.#ending;
     if (this.#isCalling && loop.run.stop) await this.#cut(state);
     // A resumed run may have ended on its tools' results, with no model call.
-    await loop.takeTask(() => read(state.history));
+    await loop.takeTask(() => read(state.history, state));
     if (state.getInterruptions().length > 0) loop.handOff();
-    else await loop.endStep(lastStepOf(state.history));
+    else await loop.endStep(lastStepOf(state.history, state));
     this.#notes = "";
   }
 
   /** Takes what the SDK threw. It may only have refused our cap, or have made an error of a response that was cut. */
   async afterError(error: unknown, state: State): Promise<"retry" | "result" | "error"> {
-    const [{ loop }, exchange] = [this, this.#exchange];
+    const [{ loop }, exchange] = [this, this.#response?.exchange];
     if (exchange && this.#isCalling) {
-      const { status, choices } = this.#raw;
-      const hasEnded = status === "incomplete" || objectsIn(choices)[0]?.finish_reason;
-      const output = exchange.text ? [assistant(exchange.text)] : [];
-      const response = hasEnded
-        ? { output, usage: this.#raw.usage, providerData: this.#raw }
-        : exchange.responseIn(error);
+      const response = this.#response?.readFailed(error);
       if (!response) {
-        exchange.report(this.#raw.usage);
         const isRetried = exchange.adaptCap(error);
         this.#isCalling = false;
         await exchange.fail();
@@ -146,16 +141,16 @@ export class Follower {
     return isOfResponse && step?.partial ? "result" : "error";
   }
 
-  #end(exchange: Exchange, response: unknown): void {
+  #end(exchange: Exchange, response: Message[]): void {
     this.#isCalling = false;
-    this.#ending = this.loop.endCall(exchange, toMessages(response, { source: exchange.source }));
+    this.#ending = this.loop.endCall(exchange, response);
     // What it throws is for whoever waits for it next.
     this.#ending.catch(() => {});
   }
 
   /** The SDK keeps nothing of a response that did not finish, so its text is added to the history here. */
   async #cut(state: State): Promise<void> {
-    const exchange = this.#exchange as Exchange;
+    const exchange = this.#response?.exchange as Exchange;
     await (this.#isCalling ? exchange.cut() : this.#ending);
     const message = { ...assistant(exchange.text), status: "incomplete" as const };
     if (exchange.text) state._generatedItems.push(new RunMessageOutputItem(message, state._currentAgent));
@@ -173,40 +168,21 @@ export class Follower {
       if (message) context.rejectTool(new RunToolApprovalItem(call as never, agent, tool), { message });
     }
   }
-
-  /** The events of Responses, or of Chat Completions. Reasoning, arguments and the ending are only in these. */
-  #hearProvider(exchange: Exchange, event: Fields): void {
-    const [type, item, [choice]] = [word(event.type), objectOrEmpty(event.item), objectsIn(event.choices)];
-    if (/reasoning.*delta$/.test(type)) exchange.delta(word(event.delta), "reasoning");
-    else if (/(arguments|input)[.-]delta$/.test(type)) exchange.delta(word(event.delta), "tool-call");
-    else if (HOSTED_CALL.test(word(item.type))) exchange.setProviderTool(item.id, type.endsWith("added"));
-
-    const { model } = objectOrEmpty(event.response ?? event);
-    if (word(model) && !this.#raw.model) exchange.call.report({ model: word(model) });
-    if (event.response) this.#raw = objectOrEmpty(event.response);
-    if (!event.choices) return;
-    const { usage, choices, model: named } = this.#raw;
-    this.#raw = {
-      ...event,
-      model: model || named,
-      usage: event.usage ?? usage,
-      choices: choice?.finish_reason ? [choice] : choices,
-    };
-    const { reasoning, reasoning_content, tool_calls } = objectOrEmpty(choice?.delta);
-    exchange.delta(word(reasoning ?? reasoning_content), "reasoning");
-    for (const call of objectsIn(tool_calls)) exchange.delta(word(objectOrEmpty(call.function).arguments), "tool-call");
-  }
 }
 
-function read(items: AgentInputItem[]): Message[] {
+function read(items: AgentInputItem[], { _context: context }: State): Message[] {
   const messages = toMessages(items);
   for (const result of messages.flatMap(({ results }) => results ?? [])) {
-    if (typeof result.content === "string" && TOOL_FAILED.test(result.content)) result.isError = true;
+    const isRejected = context.isToolApproved({ toolName: result.name ?? "", callId: result.id }) === false;
+    if (isRejected || TOOL_FAILED.test(word(result.content))) result.isError = true;
   }
   return messages;
 }
 
-function lastStepOf(items: AgentInputItem[]): Message[] {
+function lastStepOf(items: AgentInputItem[], state: State): Message[] {
   const sinceLastCall = items.slice(items.findLastIndex(({ type = "" }) => LOCAL_CALL.test(type)) + 1);
-  return read(sinceLastCall.filter(({ type = "" }) => /_call_(result|output)$/.test(type)));
+  return read(
+    sinceLastCall.filter(({ type = "" }) => /_call_(result|output)$/.test(type)),
+    state,
+  );
 }

@@ -14,12 +14,12 @@ import {
 import { aWrapUp } from "../../call/wording.js";
 import { setAlarm } from "../../core/alarm.js";
 import { aFunction, anObject, aSignal, expect, hasMethod, type Kind, optional } from "../../core/arguments.js";
-import { objectOrEmpty, word } from "../../formats/fields.js";
+import { objectOrEmpty } from "../../formats/fields.js";
 import type { Monitor } from "../../monitor/monitor.js";
 import { GRACE_SECONDS } from "../../run/race.js";
 import { AgentLoop } from "../agent-loop.js";
 import { Follower, type State } from "./follower.js";
-import { SessionKeeper } from "./session.js";
+import { noteToolResults, recordOpenStep, SessionKeeper } from "./session.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound, which no narrower type satisfies
 type AnyAgent = Agent<any, any>;
@@ -121,17 +121,7 @@ async function runOnce(
     addItem(event);
     if (event.type === "raw_model_stream_event") follower.hear(event.data, state);
   };
-  const toolResults = new Map<string, string>();
-  const onToolEnd = (
-    context: unknown,
-    _agent: unknown,
-    _tool: unknown,
-    output: string,
-    details: { toolCall: unknown },
-  ) => {
-    if (context === state._context) toolResults.set(word(objectOrEmpty(details.toolCall).callId), output);
-  };
-  if (keeper) runner.on("agent_tool_end", onToolEnd);
+  noteToolResults(runner, state);
 
   try {
     await loop.race(async () => {
@@ -145,12 +135,10 @@ async function runOnce(
       await loop.fail(error).finally(() => loop.abort());
       throw error;
     }
-  } finally {
-    runner.off("agent_tool_end", onToolEnd);
   }
-  if (loop.signal.aborted) await briefly(result.completed);
+  if (loop.signal.aborted) await briefly(result.completed).then(() => recordOpenStep(state));
   await follower.afterRun(state);
-  if (loop.signal.aborted || result.error) await keeper?.save(state, opening ?? [], toolResults);
+  if (loop.signal.aborted || result.error) await keeper?.save(state, opening ?? []);
   return result;
 }
 

@@ -3,7 +3,7 @@
  * next turn would not know what its tools had done.
  */
 
-import type { AgentInputItem, Session } from "@openai/agents";
+import { type AgentInputItem, type Runner, RunToolCallOutputItem, type Session } from "@openai/agents";
 import { UNFINISHED } from "../../call/wording.js";
 import type { Fields } from "../../formats/fields.js";
 import { LOCAL_CALL, type State } from "./follower.js";
@@ -30,18 +30,15 @@ export class SessionKeeper {
     this.session = new Proxy(target, { get });
   }
 
-  /** `input` is written first, unless the SDK has got to that. `results` are by call id, for a step that is still open. */
-  async save(state: State, input: AgentInputItem[], results: Map<string, string>): Promise<void> {
+  /** `input` is written first, unless the SDK has got to that. */
+  async save(state: State, input: AgentInputItem[]): Promise<void> {
     const unsaved = state._generatedItems.slice(state._currentTurnPersistedItemCount);
     // An answer after the last result has not passed the output guardrails.
     const done = unsaved.slice(
       0,
       unsaved.findLastIndex(({ type }) => type.endsWith("output_item") && !type.startsWith("message")) + 1,
     );
-    const items = [
-      ...done.flatMap(({ type, rawItem }) => (type === "tool_approval_item" ? [] : rawItem)),
-      ...openStep(state, results),
-    ];
+    const items = done.flatMap(({ type, rawItem }) => (type === "tool_approval_item" ? [] : rawItem));
     if (items.length === 0) return;
     this.#isClosed = true;
     await this.#written;
@@ -55,14 +52,44 @@ export class SessionKeeper {
   }
 }
 
-/** The step that the SDK has not recorded, because one of its tools ignores its signal. */
-function openStep({ _lastProcessedResponse: response, _generatedItems: items }: State, results: Map<string, string>) {
-  if (!response?.functions.length || response.newItems.some((item) => items.includes(item))) return [];
-  const said = response.newItems.map(({ rawItem }) => rawItem as Fields);
+/** For each run's context, what its tools have returned, by call id. */
+const toolResults = new WeakMap<object, Map<unknown, string>>();
+
+function onToolEnd(
+  context: object,
+  _agent: unknown,
+  _tool: unknown,
+  output: string,
+  { toolCall }: { toolCall: object },
+) {
+  toolResults.get(context)?.set((toolCall as Fields).callId, output);
+}
+
+/** A runner may serve a whole server, so it gets one listener however many runs it has. */
+export function noteToolResults(runner: Runner, { _context: context }: State): void {
+  toolResults.set(context, toolResults.get(context) ?? new Map());
+  runner.off("agent_tool_end", onToolEnd).on("agent_tool_end", onToolEnd);
+}
+
+/** Records the step that the SDK has not, because one of its tools ignores its signal. */
+export function recordOpenStep(state: State): void {
+  const { _lastProcessedResponse: response, _generatedItems: items, _currentAgent: agent } = state;
+  if (!response?.functions.length || response.newItems.some((item) => items.includes(item))) return;
   const answers = response.functions.map(({ toolCall: { name, callId } }) => {
-    const output = { type: "text", text: results.get(callId) ?? UNFINISHED };
-    return { type: "function_call_result", name, callId, status: "completed", output };
+    const text = toolResults.get(state._context)?.get(callId) ?? UNFINISHED;
+    const output = { type: "text", text } as const;
+    return new RunToolCallOutputItem(
+      { type: "function_call_result", name, callId, status: "completed", output },
+      agent,
+      text,
+    );
   });
-  const isAnswered = ({ callId }: Fields) => answers.some((answer) => answer.callId === callId);
-  return [...said.filter((item) => !LOCAL_CALL.test(String(item.type)) || isAnswered(item)), ...answers];
+  const mayStay = ({ type, callId }: Fields) =>
+    !LOCAL_CALL.test(String(type)) || answers.some(({ rawItem }) => (rawItem as Fields).callId === callId);
+  // The SDK still has the old list, from which it makes another if the tool ever returns.
+  state._generatedItems = [
+    ...items,
+    ...response.newItems.filter(({ rawItem }) => mayStay(rawItem as Fields)),
+    ...answers,
+  ];
 }
