@@ -81,6 +81,7 @@ for (const [version, sdk] of Object.entries(AI_SDKS)) {
           const steps = await call(monitor, { model, ...options });
           assert.deepEqual([steps.at(-1).text, monitor.stop.outcome], ["4", "completed"]);
           assert.doesNotMatch(JSON.stringify(requests), /haltwise/);
+          assert.equal(requests[1].toolsOff, options.toolChoice === "none");
         }
       });
 

@@ -217,7 +217,10 @@ test("a stopped run's steps are in its session and its history, once, and the ne
 
 test("so is a step in which one tool has paid and another ignores its signal", async () => {
   const [session, monitor, late] = [new MemorySession(), new MaxStepTermination(9).start(), gate()];
-  const tools = agentsTools({ pay: () => "paid", hang: () => sleep(20).then(() => Promise.all([monitor.cancel(), late])) });
+  const tools = agentsTools({
+    pay: () => "paid",
+    hang: () => sleep(20).then(() => Promise.all([monitor.cancel(), late])),
+  });
   const { agent } = agentFor([{ calls: [["pay"], ["hang"]] }], { tools });
   const result = await runWithMonitor(monitor, agent, "Go.", { session });
   const saved = await session.getItems();

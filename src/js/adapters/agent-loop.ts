@@ -8,6 +8,7 @@
 import { beginCall, type CallOptions } from "../call/begin.js";
 import { type Step, toolCallsIn, withoutCalls } from "../call/step.js";
 import { REFUSALS, wordingOf } from "../call/wording.js";
+import { setAlarm } from "../core/alarm.js";
 import { HaltwiseError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
 import { isStep, type Message, type ToolResult } from "../core/message.js";
@@ -209,6 +210,14 @@ export class AgentLoop {
       throw error;
     }
   }
+}
+
+/** What `work` gives, or undefined if that takes more than a moment. */
+export function briefly<T>(work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const clear = setAlarm(GRACE_SECONDS, () => resolve(undefined));
+    work.finally(clear).then(resolve, reject);
+  });
 }
 
 /** Reasons get shown in pages, and a framework's error may repeat a key or a prompt. So only its kind is told. */

@@ -86,8 +86,10 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
         const answer = await loop.race(() => prepareStep?.(step));
         const prepared = answer === STOPPED ? undefined : answer;
         const active = prepared?.activeTools ?? options.activeTools ?? options.experimental_activeTools;
-        const model = monitoredModel(prepared?.model ?? step.model, shared);
-        return { ...prepared, model, activeTools: active && [...active, FEEDBACK] };
+        const forbidsTools = loop.run.verifier && (prepared?.toolChoice ?? options.toolChoice) === "none";
+        const model = monitoredModel(prepared?.model ?? step.model, { ...shared, forbidsTools });
+        const activeTools = active && [...active, FEEDBACK];
+        return { ...prepared, model, activeTools, ...(forbidsTools && { toolChoice: "auto" }) };
       });
     },
 

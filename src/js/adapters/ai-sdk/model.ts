@@ -9,7 +9,7 @@ import { yieldToEventLoop } from "../../core/event-loop.js";
 import { isStep } from "../../core/message.js";
 import { toMessages } from "../../formats/index.js";
 import { STOPPED } from "../../run/race.js";
-import type { AgentLoop } from "../agent-loop.js";
+import { type AgentLoop, briefly } from "../agent-loop.js";
 import { type Exchange, LEAST_RESPONSES_CAP } from "../exchange.js";
 import { isMistral, type Notes } from "../notes.js";
 import { feedbackCall, withoutFeedbackTool } from "./feedback.js";
@@ -23,6 +23,8 @@ type Ending = Pick<Response, "finishReason" | "usage" | "providerMetadata">;
 export type Shared = {
   loop: AgentLoop;
   notes: Notes<Params["prompt"][number]>;
+  /** The caller's `toolChoice` for this step is "none", which is kept from the SDK so that it may run our own tool. */
+  forbidsTools?: boolean;
   options: { tools?: ToolSet; maxRetries?: number; experimental_steering?: unknown; output?: Output.Output };
 };
 
@@ -92,11 +94,11 @@ class ModelRequest {
     if (!exchange || !reader) return pass({ type: "finish", ...(await this.#cut()) });
     const relay = new Relay(exchange, pass, this.params.includeRawChunks);
     const read = await loop.race(async () => {
-      for (let next = await reader.read(); !next.done && !loop.signal.aborted; next = await reader.read()) {
+      while (!relay.finish) {
+        const next = await (relay.hasFailed ? briefly(reader.read()) : reader.read());
+        if (!next?.value || loop.signal.aborted) break;
         relay.take(next.value);
-        if (relay.finish) break;
-        // An error ends the run, which leaves only a moment to read the usage that follows it.
-        if (next.value.type !== "error") await yieldToEventLoop();
+        await yieldToEventLoop();
       }
     });
     let [rest, ending]: [Part[], Ending | undefined] = [relay.rest.filter((part) => !isClientCall(part)), relay.finish];
@@ -104,7 +106,7 @@ class ModelRequest {
     if (relay.hasFailed) exchange.report(ending?.usage);
     if (relay.hasFailed) await exchange.fail();
     // Reading what is left, which is at most the end of the body, keeps the connection fit for reuse.
-    (read === STOPPED ? reader.cancel(loop.signal.reason) : reader.read()).catch(() => {});
+    (relay.finish ? reader.read() : reader.cancel(loop.signal.reason)).catch(() => {});
     // A request that the SDK has let go of may end after the next has begun.
     if (this.#isCancelled) return;
     if (read === STOPPED) ending = await this.#cut();
@@ -118,7 +120,7 @@ class ModelRequest {
 
   /** Retries here, by the SDK's own rules, so that a stop ends the wait between attempts and any error is final. */
   async #send<T>(request: (params: Params) => PromiseLike<T>): Promise<T | undefined> {
-    const [{ provider, modelId: model }, { loop, notes, options }] = [this.model, this.shared];
+    const [{ provider, modelId: model }, { loop, notes, options, forbidsTools }] = [this.model, this.shared];
     const given = withoutFeedbackTool(this.params);
     const exchange = await loop.beginCall(
       { source: SOURCE, model, prompt: given, maxOutputTokens: capOf(given) },
@@ -130,7 +132,8 @@ class ModelRequest {
     const abortSignal = AbortSignal.any([loop.signal, given.abortSignal ?? []].flat());
     const prompt = notes.addTo(given.prompt, loop.notesFor(exchange), isMistral(model));
     let toolChoice = given.toolChoice && { ...given.toolChoice };
-    if (exchange.call.wrapsUp && given.tools) toolChoice = { type: toolsOff(provider) };
+    if (forbidsTools && given.tools) toolChoice = { type: "none" };
+    else if (exchange.call.wrapsUp && given.tools) toolChoice = { type: toolsOff(provider) };
     const attempt = async (): Promise<T> => {
       try {
         return await request(withCap({ ...given, abortSignal, prompt, toolChoice }, exchange.cap));
@@ -159,7 +162,7 @@ class ModelRequest {
     parts: P[],
     ending: Ending,
   ): Promise<[P[], Ending]> {
-    const [{ provider, modelId }, { loop, options }] = [this.model, this.shared];
+    const [{ provider, modelId }, { loop, options, forbidsTools }] = [this.model, this.shared];
     const { finishReason, usage, providerMetadata } = ending;
     const step = { content, finishReason, usage, providerMetadata, model: { provider, modelId } };
     await loop.endCall(exchange, toMessages(step, { source: SOURCE }));
@@ -168,7 +171,9 @@ class ModelRequest {
     const canRefuse = ({ toolName = "" }: AnyPart) =>
       options.tools?.[toolName]?.execute && !exchange.call.step?.refusals.includes("cutShort");
     const mayStay = (call: AnyPart) =>
-      !loop.hasAnswered && (canRefuse(call) || !loop.refusal(call.toolName ?? "", call.toolCallId ?? ""));
+      !loop.hasAnswered &&
+      !forbidsTools &&
+      (canRefuse(call) || !loop.refusal(call.toolName ?? "", call.toolCallId ?? ""));
     const kept = parts.filter((part) => !isClientCall(part) || mayStay(part));
     if (kept.some(isClientCall)) return [kept, ending];
 

@@ -79,8 +79,9 @@ export class Relay {
     }
     if (CONTENT.test(part.type)) this.#content.push(part);
     const isInput = part.type.startsWith("tool-input-");
-    // Whatever follows a call waits with it, to keep its place. A later call's arguments may be shown as they come.
-    if (isClientCall(part) || (this.#held.length > 0 && !isInput && part.type !== "error")) this.#held.push(part);
+    // An error waits for the usage that may follow it. Whatever follows a call or an error waits too, to keep its place,
+    // but a later call's arguments may be shown as they come.
+    if (isClientCall(part) || this.hasFailed || (this.#held.length > 0 && !isInput)) this.#held.push(part);
     else if (!isInput || !exchange.call.wrapsUp) this.pass(part);
 
     if (part.type === "tool-input-delta") exchange.delta(part.delta, "tool-call");

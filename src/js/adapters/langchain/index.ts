@@ -1,6 +1,6 @@
 /** `haltwise/langchain`: a monitor as middleware for LangChain's `createAgent`. */
 
-import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type AgentMiddleware, createMiddleware, ToolInvocationError } from "langchain";
@@ -109,7 +109,8 @@ export function monitorMiddleware(
           await loop.takeTask(() => lastStepOf(messages));
           await loop.endStep(lastStepOf(messages));
           // The result of a tool that returns directly is a claim that no model node has heard.
-          if (ToolMessage.isInstance(last) && (await loop.goesOn())) return { jumpTo: "model" as const };
+          const feedback = ToolMessage.isInstance(last) ? await loop.tryComplete() : undefined;
+          if (feedback) return { messages: [new HumanMessage(feedback)], jumpTo: "model" as const };
           await loop.finish();
           return undefined;
         }),

@@ -12,12 +12,10 @@ import {
   user,
 } from "@openai/agents";
 import { aWrapUp } from "../../call/wording.js";
-import { setAlarm } from "../../core/alarm.js";
 import { aFunction, anObject, aSignal, expect, hasMethod, type Kind, optional } from "../../core/arguments.js";
 import { objectOrEmpty } from "../../formats/fields.js";
 import type { Monitor } from "../../monitor/monitor.js";
-import { GRACE_SECONDS } from "../../run/race.js";
-import { AgentLoop } from "../agent-loop.js";
+import { AgentLoop, briefly } from "../agent-loop.js";
 import { Follower, type State } from "./follower.js";
 import { noteToolResults, recordOpenStep, SessionKeeper } from "./session.js";
 
@@ -136,19 +134,12 @@ async function runOnce(
       throw error;
     }
   }
-  if (loop.signal.aborted) await briefly(result.completed).then(() => recordOpenStep(state));
+  if (loop.signal.aborted) {
+    // The SDK needs a moment to record the step that an abort has ended.
+    await briefly(result.completed).catch(() => {});
+    recordOpenStep(state);
+  }
   await follower.afterRun(state);
   if (loop.signal.aborted || result.error) await keeper?.save(state, opening ?? []);
   return result;
-}
-
-/** Gives the SDK a moment to record the step that an abort has ended. */
-function briefly(work: Promise<unknown>): Promise<void> {
-  return new Promise((resolve) => {
-    const clear = setAlarm(GRACE_SECONDS, resolve);
-    void work
-      .catch(() => {})
-      .then(clear)
-      .then(resolve);
-  });
 }
