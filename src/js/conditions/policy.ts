@@ -6,7 +6,7 @@ import type { ConditionType, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
 import { engine } from "../engine/load.js";
 import { type HostedLeaf, hostedTest, Switch } from "../run/hosted.js";
-import type { Policy } from "../run/run.js";
+import type { Policy } from "../run/setup.js";
 
 /** A condition as JSON. */
 type Node = { type: ConditionType; name?: string; conditions?: Node[] };

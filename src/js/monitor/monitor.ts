@@ -16,8 +16,9 @@ import {
 import type { Delta, Message } from "../core/message.js";
 import type { Advice, Json, Outcome, Remaining, Status, Stop, Usage } from "../core/shapes.js";
 import type { MonitorEvent } from "../run/events.js";
-import { type Policy, Run, type RunSetup } from "../run/run.js";
+import { Run } from "../run/run.js";
 import { SETTINGS, type Settings } from "../run/settings.js";
+import type { Policy, RunSetup } from "../run/setup.js";
 
 /** Accepted wherever a run starts. Snapshots hold none of these, so pass them again on resuming. */
 export type RunSettings = Settings<Monitor>;

@@ -6,7 +6,8 @@ import type { Step } from "../call/step.js";
 import { typeIn } from "../core/message.js";
 import type { Cause, Outcome, Stop } from "../core/shapes.js";
 import * as operations from "../engine/operations.js";
-import { type Policy, Run, type RunSetup } from "../run/run.js";
+import { Run } from "../run/run.js";
+import type { Policy, RunSetup } from "../run/setup.js";
 import { type Move, type Script, stepsIn } from "./script.js";
 import type { AskedCall } from "./timeline.js";
 

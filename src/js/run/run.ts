@@ -1,50 +1,27 @@
 /**
  * The host's side of one run. The engine makes every decision; this reads the clock, makes each call on the engine and
- * acts on the news. Users see it through `Monitor`. Teams, adapters and calls use it directly.
+ * acts on the news. `commands.ts` has what it can be asked to do. Users see it through `Monitor`, and teams, adapters
+ * and calls use it directly.
  */
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import { host } from "../core/host.js";
-import type { Delta, Message } from "../core/message.js";
-import type { Admission, Cause, Charge, EngineSettings, Json, News, Outcome, Stop, Usage } from "../core/shapes.js";
-import { readBatch, readUsage } from "../engine/batch.js";
+import type { Admission, Cause, Charge, EngineSettings, Json, News, Stop } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
 import type { CallRequest, Operation } from "../engine/operations.js";
 import * as operations from "../engine/operations.js";
 import { type Reply, RunHandle } from "../engine/run-handle.js";
 import { CallerSignal, reasonOf } from "./caller-signal.js";
 import { Clock } from "./clock.js";
+import { RunCommands } from "./commands.js";
 import { DeadlineWatcher } from "./deadline-watcher.js";
 import { Events, type MonitorEvent } from "./events.js";
-import { type CheckOptions, Feed } from "./feed.js";
-import type { HostedLeaf } from "./hosted.js";
+import { Feed } from "./feed.js";
 import { OpenCalls } from "./open-calls.js";
 import { accountsOf, type Payer } from "./payer.js";
 import { Pricer } from "./pricer.js";
-import type { Settings } from "./settings.js";
+import type { Policy, RunSetup } from "./setup.js";
 import { Verifier } from "./verifier.js";
-
-/** What a run needs of a condition. `characters` is the length of its JSON. */
-export type Policy = { json: Json; hosted: readonly HostedLeaf[]; characters?: number };
-
-export type RunSetup = Omit<Settings<never>, "onStart"> &
-  Pick<EngineSettings, "isTeam" | "willWrapUp" | "isRecorded"> & {
-    snapshot?: unknown;
-    /** Where the snapshot was among the user's arguments, for errors. */
-    snapshotPath?: string;
-    rearm?: boolean | undefined;
-    signal?: AbortSignal | undefined;
-    clock?: (() => number) | undefined;
-    parent?: Run | undefined;
-    /** Pauses the outer run, and returns a function that resumes it. It is called for each pause of this run. */
-    pauseOuter?: (() => () => void) | undefined;
-    /** The answer that `verify` is shown, if the host has its own rule for that. */
-    findAnswer?: () => string | null;
-    /** Hears what the model must be told when `verify` rejects a claim. */
-    onRejection?: (feedback: string) => void;
-    /** Called with the run before it has checked its deadlines or its signal. */
-    onStart?: ((run: Run) => void) | undefined;
-  };
 
 const MAX_NESTING = 64;
 /** The policy of a child that was given none. It never fires, since nobody holds its switch. */
@@ -56,13 +33,10 @@ let runsStarted = 0;
 const keepTime = () => {};
 
 /** Frees what a parent holds for a child that was dropped with work in progress, and that has no deadline to end it. */
-const dropped = globalThis.FinalizationRegistry
-  ? new FinalizationRegistry(([parent, id]: [Run, number]) => parent.forgetChild(id))
-  : undefined;
+const dropped =
+  globalThis.FinalizationRegistry && new FinalizationRegistry(([parent, id]: [Run, number]) => parent.forgetChild(id));
 
-export class Run {
-  /** What a user's code threw, if that ended the run. */
-  thrown: { error: unknown } | undefined;
+export class Run extends RunCommands {
   /** Set by the first subscription. */
   events: Events | undefined;
   /** The latest call that was asked for, and the latest charges. A recording needs more of them than events tell. */
@@ -87,7 +61,7 @@ export class Run {
   readonly #pricing: RunSetup["pricing"];
   readonly #warnAt: number;
   readonly #pauseOuter: RunSetup["pauseOuter"];
-  #outerPauses: (() => void)[] | undefined;
+  readonly #outerPauses: (() => void)[] = [];
   #stop: Stop | null = null;
   /** The stop is known, and those who wait for it have yet to be told. */
   #isStopping = false;
@@ -101,6 +75,7 @@ export class Run {
   #settled: Promise<Stop> | undefined;
 
   constructor(policy: Policy = NO_POLICY, setup: RunSetup = {}) {
+    super();
     const { snapshot, snapshotPath: path = "snapshot", parent, verify, isTeam, willWrapUp, isRecorded } = setup;
     this.parent = parent;
     this.family = parent ? [this, ...parent.family] : [this];
@@ -114,10 +89,10 @@ export class Run {
     if (verify) this.verifier = new Verifier(this, verify, setup);
     const accounts = accountsOf(setup.budgets, parent?.payer?.accounts);
 
-    const settings: EngineSettings = {};
+    const hasFlags = isTeam || willWrapUp || isRecorded;
+    const settings = (hasFlags ? copyJson({ isTeam, willWrapUp, isRecorded }, "") : {}) as EngineSettings;
     if (typeof setup.pricing === "object") settings.pricing = copyJson(setup.pricing, "pricing") as never;
     if (verify) settings.maxRejections = setup.maxRejections ?? 3;
-    if (isTeam || willWrapUp || isRecorded) Object.assign(settings, copyJson({ isTeam, willWrapUp, isRecorded }, ""));
     const saved =
       snapshot === undefined
         ? undefined
@@ -127,8 +102,7 @@ export class Run {
     this.feed = new Feed(this, policy.hosted);
 
     // What the launch finds waits for `onStart`, so that a subscriber hears even of a run that is stopped from the start.
-    for (const run of this.family) run.#checkCallerSignals();
-    const launched = RunHandle.act(this.#handles, this.clock.now(), operations.launch(this.#id));
+    const launched = this.#cross(operations.launch(this.#id));
     this.#isLaunching = true;
     try {
       for (const number of policy.hosted.keys()) this.feed.restartTest(number);
@@ -202,8 +176,7 @@ export class Run {
     for (const run of this.family) run.payer?.keepCurrent();
     // Subscribers must hear of a stop that came before this call before they hear of the call.
     if (onResult && this.events && !this.#stop) this.isOver();
-    for (const run of this.family) run.#checkCallerSignals();
-    const reply = RunHandle.act(this.#handles, this.clock.now(), operation);
+    const reply = this.#cross(operation);
     const result = (reply?.[0] ?? null) as T;
     onResult?.(result);
     this.#takeIn(reply);
@@ -217,110 +190,24 @@ export class Run {
     return (this.family.some(mayHaveStopped) ? this.tick() : this.#stop) !== null;
   }
 
-  /** Checks the deadlines. */
-  tick(): Stop | null {
-    this.act(operations.tick);
-    return this.#stop;
-  }
-
-  check(input: Message | readonly Message[], options?: CheckOptions): Stop | null {
-    if (this.feed.isPlain) this.act(operations.check(readBatch(input), options?.author, options?.awaitsResults));
-    else this.feed.submit(this.feed.toCheck(input, options));
-    return this.#stop;
-  }
-
-  async checkAsync(input: Message | readonly Message[], options?: CheckOptions): Promise<Stop | null> {
-    await this.feed.submitAsync(this.feed.toCheck(input, options));
-    return this.#stop;
-  }
-
-  /** A check between steps, which runs no user's test. It notices switches, and gives any verdict that was waiting. */
-  poll(): Stop | null {
-    this.feed.hearSwitches();
-    this.act(operations.check(readBatch([])));
-    return this.#stop;
-  }
-
-  delta(delta: Delta): Stop | null {
-    this.feed.delta(delta);
-    return this.#stop;
-  }
-
-  addUsage(input: Usage): Stop | null {
-    const usage = readUsage(input);
-    this.act(operations.addUsage(this.pricer?.price(usage) ?? usage));
-    return this.#stop;
-  }
-
-  async tryComplete(): Promise<{ stop: Stop } | { stop: null; feedback: string }> {
-    for (;;) {
-      this.feed.hearSwitches();
-      const feedback = this.act(operations.tryComplete);
-      if (this.#stop) return { stop: this.#stop };
-      if (feedback) return { stop: null, feedback };
-      await this.verifier?.settle();
-    }
-  }
-
-  cancel(reason?: string, isGraceful = false): void {
-    this.act(operations.cancel(reason, isGraceful));
-  }
-
   /** Has `signal` cancel the run. */
   cancelOn(signal: AbortSignal): void {
     if (this.#stop || this.#callers?.some((caller) => caller.signal === signal)) return;
-    this.#callers = [...(this.#callers ?? []), CallerSignal.join(signal, this)];
+    this.#callers ??= [];
+    this.#callers.push(CallerSignal.join(signal, this));
     this.#checkCallerSignals();
     this.#updateWatch();
   }
 
-  /** Ends the run, unless it has stopped, and cuts any call that is open. */
-  end(outcome?: Outcome, reason?: string, origin: Cause["condition"] = "end"): Stop {
-    this.act(operations.end(origin, outcome, reason));
-    return this.#stop as Stop;
-  }
-
-  /** Ends the run with what `culprit` threw, unless it has stopped. */
-  fail(error: unknown, culprit?: string, origin?: Cause["condition"]): void {
-    if (this.tick()) return;
-    this.thrown = { error };
-    this.end("error", culprit ? `${culprit} failed: ${messageOf(error)}` : messageOf(error), origin);
-  }
-
   pause(): void {
     this.act(operations.pause(true));
-    if (this.#pauseOuter && !this.#stop) this.#outerPauses = [...(this.#outerPauses ?? []), this.#pauseOuter()];
+    if (this.#pauseOuter && !this.#stop) this.#outerPauses.push(this.#pauseOuter());
   }
 
   resume(): void {
     this.act(operations.pause(false));
-    this.#outerPauses?.pop()?.();
+    this.#outerPauses.pop()?.();
     this.#watcher?.notify();
-  }
-
-  /** Holds the idle clock, here and in the runs that this is inside. Returns the function that lets it go. */
-  holdIdle(): () => void {
-    let isHeld = true;
-    this.act(operations.holdIdle(true));
-    return () => {
-      if (isHeld) this.act(operations.holdIdle(false));
-      isHeld = false;
-    };
-  }
-
-  /** Checks the deadlines, and reads a part of the run, such as "usage" or "status". */
-  read<Part extends Exclude<keyof operations.Readable, "snapshot">>(part: Part): operations.Readable[Part] {
-    return this.act(operations.read(part));
-  }
-
-  /** What a reply offers as the answer: its text less any thinking and the stop phrase, unless that is small talk. */
-  answerIn(reply: string): string | undefined {
-    return this.act(operations.answerIn(reply, false)) ?? undefined;
-  }
-
-  /** The same, even if it is small talk. */
-  wordsIn(reply: string): string {
-    return this.act(operations.answerIn(reply, true)) ?? "";
   }
 
   snapshot(): Json {
@@ -370,6 +257,12 @@ export class Run {
   discard(): void {
     if (!this.#stop) this.feed.hosted?.close();
     this.#handle.discard();
+  }
+
+  /** Makes the call itself, after any cancellation that came before it. */
+  #cross<T>(operation: Operation<T>): Reply<T> | undefined {
+    for (const run of this.family) run.#checkCallerSignals();
+    return RunHandle.act(this.#handles, this.clock.now(), operation);
   }
 
   /** Records what every run in the family has learned, and only then tells anyone. */
@@ -423,7 +316,7 @@ export class Run {
     if (!hasJustStopped) return;
     if (this.isInterrupted) this.#controller?.abort(this.abortReason());
     this.#watcher?.notify();
-    for (const resume of this.#outerPauses?.splice(0) ?? []) resume();
+    for (const resume of this.#outerPauses.splice(0)) resume();
     if (this.#handle.readout.isLost) this.parent?.forgetChild(this.#id);
   }
 

@@ -4,8 +4,9 @@ import { isStep, type Message, typeIn } from "../core/message.js";
 import type { Cause, CompletionSignal } from "../core/shapes.js";
 import * as operations from "../engine/operations.js";
 import { raceWithStop, STOPPED } from "./race.js";
-import type { Run, RunSetup } from "./run.js";
+import type { Run } from "./run.js";
 import type { Claim, Settings } from "./settings.js";
+import type { RunSetup } from "./setup.js";
 
 /** The answer is looked for among this many of the latest replies. */
 const KEPT_REPLIES = 8;

@@ -4,7 +4,8 @@ import { aString, expect, isObject } from "../core/arguments.js";
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import type { Message } from "../core/message.js";
 import type { Json, Stop } from "../core/shapes.js";
-import { type Policy, Run } from "../run/run.js";
+import { Run } from "../run/run.js";
+import type { Policy } from "../run/setup.js";
 import { type InterventionHandler, type MessageContext, onStart } from "./types.js";
 
 /** What an agent publishes to say that the run should end. */
