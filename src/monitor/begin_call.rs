@@ -66,7 +66,7 @@ pub struct Admission {
     pub wait_for_run: Option<u32>,
     /// Ask again when a hold may have ended in the budgets' store.
     pub wait_for_budget: bool,
-    /// What the call's input was taken to be, margin included. Only a run that is observed says.
+    /// What the call's input was taken to be, margin included. Only a family that is observed says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Spend>,
     /// With that, what a token of output costs, if the call has a price.
@@ -133,7 +133,7 @@ impl Monitor {
         let limits = self.limits();
         let demand = self.demand(&known, guessed, quote, request.max_output_tokens, &limits);
         let mut admission = self.weigh(request, known, quote, &demand, &limits);
-        if self.session.warn_at.is_some() {
+        if self.family().any(|run| run.session.warn_at.is_some()) {
             (admission.input, admission.rate) = (Some(demand.input), quote.map(|quote| quote.rate));
         }
         admission

@@ -42,6 +42,15 @@ impl Monitor {
         Some((due - self.state.run.elapsed).max(0.0))
     }
 
+    /// The seconds that have passed by `now` since the run was last given the time.
+    pub fn lag(&self, now: f64) -> f64 {
+        self.time_at(now) - self.state.run.elapsed
+    }
+
+    fn time_at(&self, now: f64) -> f64 {
+        self.session.clock.run_time_at(self.parent.as_ref().map_or(now, |parent| parent.time_at(now)))
+    }
+
     /// The seconds until a deadline stops the run, if nothing else happens.
     pub fn seconds_to_live(&self) -> Option<f64> {
         let decisive = self.tree.slots.iter().filter(|slot| slot.is_decisive && self.is_clock_running());
@@ -52,6 +61,11 @@ impl Monitor {
     /// The run time so far, in seconds. It stands still during a pause and after the stop.
     pub fn elapsed(&self) -> f64 {
         self.state.run.elapsed
+    }
+
+    /// The most that the idle clock has shown, in seconds. It tells a recording which limits on idling would have fired.
+    pub fn longest_silence(&self) -> f64 {
+        self.session.longest_silence
     }
 
     /// Holds the clocks, as while waiting for a person. Pauses nest: each needs its own [`Monitor::resume`].
@@ -110,6 +124,9 @@ impl Monitor {
             let due = self.next_due().filter(|due| *due <= target + TOLERANCE);
             let run = &mut self.state.run;
             run.elapsed = run.elapsed.max(due.unwrap_or(target));
+            if !run.is_waiting() {
+                self.session.longest_silence = self.session.longest_silence.max(run.elapsed - run.quiet_since);
+            }
             if due.is_none() {
                 return;
             }

@@ -147,6 +147,8 @@ struct Session {
     has_unreserved: bool,
     /// Set once the host wants to hear of charges and warnings.
     warn_at: Option<f64>,
+    /// The most that the idle clock has shown, in seconds.
+    longest_silence: f64,
     /// What its ancestors were last told of it.
     told: Share,
     /// It stopped because a call did not fit, so calls that did fit may finish.

@@ -44,6 +44,11 @@ impl Monitor {
         self.advance(now);
         self.offer_wrap_up_for(&Demand { rate: self.rate_of(None), ..Demand::default() }, scope);
         self.publish();
+        self.is_wrapping_up()
+    }
+
+    /// Whether a final answer has been asked for.
+    pub fn is_wrapping_up(&self) -> bool {
         self.session.wrap_up.is_some()
     }
 

@@ -196,6 +196,8 @@ fn read(run: &Monitor, part: &str) -> Json {
         "remaining" => run.remaining().to_json(),
         "elapsed" => run.elapsed().to_json(),
         "secondsToLive" => run.seconds_to_live().to_json(),
+        "longestSilence" => Json::Number(run.longest_silence()),
+        "isWrappingUp" => Json::Bool(run.is_wrapping_up()),
         "awaitsResults" => run.awaits_results().to_json(),
         _ => run.snapshot(),
     }

@@ -78,7 +78,7 @@ impl Slots {
         let mut reply = Vec::new();
         for (level, row) in rows.iter_mut().enumerate() {
             let Some(mut run) = family else { break };
-            write_row(row, &run);
+            write_row(row, &run, now);
             if result.is_ok()
                 && let Some(news) = run.take_news()
             {
@@ -108,10 +108,11 @@ impl Slots {
     }
 }
 
-fn write_row([_, phase, deadline, is_awaited, input, output, cost]: &mut Row, run: &Monitor) {
+fn write_row([_, phase, deadline, is_awaited, input, output, cost]: &mut Row, run: &Monitor, now: f64) {
     let spent = run.spent();
     *phase = f64::from(u8::from(run.stop().is_some()) + u8::from(run.is_interrupted())).to_le_bytes();
-    *deadline = run.next_deadline().unwrap_or(f64::INFINITY).to_le_bytes();
+    // A call that takes no time, such as an estimate, must not put the deadline off.
+    *deadline = run.next_deadline().map_or(f64::INFINITY, |seconds| (seconds - run.lag(now)).max(0.0)).to_le_bytes();
     *is_awaited = f64::from(run.is_awaited()).to_le_bytes();
     (*input, *output, *cost) = (spent.input.to_le_bytes(), spent.output.to_le_bytes(), spent.cost.to_le_bytes());
 }

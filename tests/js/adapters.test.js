@@ -8,8 +8,10 @@ import { describe, test } from "node:test";
 import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
 import * as h from "haltwise";
 import { Budget, memoryStore } from "haltwise/budget";
+import { record } from "haltwise/record";
 import { never } from "../support/framework-models.js";
 import { HOSTS } from "../support/frameworks.js";
+import { assertReplaysAlike } from "../support/recorded.js";
 
 const working = (index) => ({ calls: [["search", { page: index }]] });
 const marker = new h.MarkerTermination("DONE");
@@ -21,7 +23,8 @@ const account = (limits) => new Budget({ name: "daily", store: memoryStore(), ..
  * Each row is a function of `live`, whose `monitor` is the run's. `ends` is the outcome and the first cause, `calls` the
  * number of model calls, `usage` the exact input and output, `told` the rejections in each request and `spent` the
  * budget's count. Rows with a deadline hold the clock until the moment
- * that matters, so that a slow machine cannot stop them earlier.
+ * that matters, so that a slow machine cannot stop them earlier. Each run is also recorded and replayed, unless `replays`
+ * is false because its stop needs a delta or a promise.
  */
 const SCENARIOS = {
   "a natural finish": () => ({
@@ -120,6 +123,7 @@ const SCENARIOS = {
     };
   },
   "an asynchronous test": () => ({
+    replays: false,
     policy: new h.FunctionalTermination(async (messages) => {
       await sleep(2);
       return messages.some(({ results }) => results?.[0].content === "page 1");
@@ -128,6 +132,7 @@ const SCENARIOS = {
     expect: { ends: ["completed", "functional"], calls: 2 },
   }),
   "an asynchronous test of the last step": () => ({
+    replays: false,
     policy: new h.FunctionalTermination((messages) => sleep(2, messages.at(-1).content === "No."), {
       outcome: "failed",
     }),
@@ -233,6 +238,7 @@ const SCENARIOS = {
     },
   }),
   "a stop inside a response": () => ({
+    replays: false,
     needs: "stream",
     policy: new h.TextMentionTermination("secret", { interrupt: true }),
     script: [{ text: "Here is the secret", after: never }],
@@ -429,21 +435,23 @@ function outline({ type, messages, ending, usage, feedback, stop }) {
 /** Runs a row in a host, checks what the row expects, and returns the events. */
 async function play(host, row) {
   const live = { log: [] };
-  const { policy, tools, onStart, expect, check, hasDeadline = true, mayThrow, ...rest } = row(live);
+  const { policy, tools, onStart, expect, check, hasDeadline = true, mayThrow, replays = true, ...rest } = row(live);
   const { verify, maxRejections, budgets, pricing } = rest;
   const timersBefore = timers();
   const deadline = new h.TimeoutTermination(600);
   const events = [];
+  const bounded = hasDeadline ? (policy?.or(deadline) ?? deadline) : policy;
   const outcome = await host.run({
     task: "Find the answer.",
     history: [],
     ...rest,
-    policy: hasDeadline ? (policy?.or(deadline) ?? deadline) : policy,
+    policy: bounded,
     tools: { search: ({ page }) => `page ${page}`, ...tools },
     settings: {
       ...{ verify, maxRejections, budgets, pricing },
       onStart(monitor) {
         live.monitor = monitor;
+        live.recording = record(monitor);
         monitor.subscribe((event) => events.push(event));
         onStart?.(monitor);
       },
@@ -477,6 +485,7 @@ async function play(host, row) {
   assert.equal(timers(), timersBefore, "no timer is left");
   if (held) assert.deepEqual(held, { calls: 0, tokens: 0, cost: 0 }, "no hold is left");
   check?.({ ...outcome, spent });
+  if (replays) assert.ok(!assertReplaysAlike(outcome.policy ?? bounded, await live.recording, stop, usage).cut);
   return events.flatMap(outline);
 }
 

@@ -45,6 +45,16 @@ for (const [name, [interrupts, end]] of Object.entries(endings)) {
   });
 }
 
+test("subscribing does not put a deadline off, in a run or in its child", async (t) => {
+  const time = virtualTime(t);
+  const runs = [policy.start(), policy.start().child()];
+  const signals = runs.map((monitor) => monitor.signal);
+  await time.pass(9);
+  for (const monitor of runs) monitor.subscribe(() => {});
+  await time.pass(1);
+  assert.deepEqual([signals[0].aborted, signals[1].aborted], [true, true]);
+});
+
 test("a deadline that has passed at the start aborts the signal", () => {
   let now = 0;
   const spent = new TimeoutTermination(5).start({ clock: () => now });

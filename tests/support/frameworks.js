@@ -211,7 +211,7 @@ const team = {
     const terminationCondition = policy.or(new TextMessageTermination({ source: "assistant" }));
     const team = new RoundRobinTeam({ agents: [agent], terminationCondition, wrapUp });
     const { messages, error } = await team.run({ task, history: toMessages(history), ...settings });
-    return { requests, messages, error };
+    return { requests, messages, error, policy: terminationCondition };
   },
 };
 

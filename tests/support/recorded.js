@@ -1,5 +1,27 @@
 /** Scripted runs for the tests of replay and tuning. */
 
+import assert from "node:assert/strict";
+import { readRuns, replay } from "haltwise/replay";
+import { isStep } from "../../dist/core/message.js";
+
+/**
+ * Saves a recording as a line of JSON, replays it, and expects the live run's stop and tokens. An ending that did not
+ * come from the policy is no stop in a replay. Returns the replayed run.
+ */
+export function assertReplaysAlike(policy, recording, stop, usage) {
+  const [run] = replay(policy, readRuns(`${JSON.stringify(recording)}\n`)).runs;
+  // A deadline is noticed a little after it has passed.
+  const untimed = ({ observed, reason, ...cause }) =>
+    ["timeout", "idle"].includes(cause.condition) ? cause : { observed, reason, ...cause };
+  const gist = (stop) => stop && [stop.outcome, stop.causes.map(untimed)];
+  const isPolicys = !["end", "cancel", "verify", "budget", "approval"].includes(stop.causes[0].condition);
+  assert.deepEqual(gist(run.stop), isPolicys ? gist(stop) : null);
+  // A live run with no limit on tokens estimates nothing.
+  const isCounted = run.steps > 0 && recording.messages.every((message) => message.usage || !isStep(message));
+  if (usage && isCounted) assert.equal(run.tokens, usage.inputTokens + usage.outputTokens);
+  return run;
+}
+
 /** A run of `steps` searches at 100 tokens each. From step `loopFrom` on, counted from 0, they are all the same. */
 export function recorded(id, outcome, steps, loopFrom = steps) {
   const messages = Array.from({ length: steps }, (_, step) => {

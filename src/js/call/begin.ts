@@ -92,7 +92,8 @@ function attempt(run: Run, request: CallRequest, payment: Payment | undefined): 
   run.feed.hearSwitches();
   const onResult = (admission: Admission) => {
     const { permit } = admission;
-    run.asked = [request, admission];
+    // A call that is refused may have stopped a run that this one is inside.
+    for (const asker of permit ? [run] : run.family) asker.asked = [request, admission];
     if (!permit) return;
     const open = new OpenCall(permit.id, payment);
     const { source, model } = request;

@@ -417,7 +417,7 @@ waitForRun?: number,
  */
 waitForBudget: boolean,
 /**
- * What the call's input was taken to be, margin included. Only a run that is observed says.
+ * What the call's input was taken to be, margin included. Only a family that is observed says.
  */
 input?: Spend,
 /**

@@ -57,6 +57,8 @@ export type Readable = {
   remaining: Remaining;
   secondsToLive: number | null;
   elapsed: number;
+  longestSilence: number;
+  isWrappingUp: boolean;
   awaitsResults: boolean;
   snapshot: Json;
 };

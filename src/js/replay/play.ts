@@ -12,11 +12,11 @@ import { type Move, type Script, stepsIn } from "./script.js";
 import type { AskedCall } from "./timeline.js";
 
 /** Where the policy stops the run, if it does, and after how many steps. Without times the clock stands still. */
-export function play(policy: Policy, { moves, positions }: Script): { stop: Stop | null; after: number | null } {
-  const { stop, steps } = new Player(policy, moves).playAll();
+export function play(policy: Policy, script: Script): { stop: Stop | null; after: number | null } {
+  const { stop, steps } = new Player(policy, script).playAll();
   if (!stop) return { stop: null, after: null };
   const inRun = (cause: Cause): Cause =>
-    cause.messageIndex === undefined ? cause : { ...cause, messageIndex: positions[cause.messageIndex] };
+    cause.messageIndex === undefined ? cause : { ...cause, messageIndex: script.positions[cause.messageIndex] };
   return { stop: { ...stop, causes: stop.causes.map(inRun) }, after: steps };
 }
 
@@ -28,16 +28,19 @@ class Player {
   /** An agent declares how its turn went, so the verdict on a reply waits to see whether a declaration follows. */
   readonly #isTeam: boolean;
   #now = 0;
+  #quietSince = 0;
+  /** The most that the live run's idle clock had shown. It is infinite for a recording that does not say. */
+  #longestSilence: number;
   #steps = 0;
   #hasEnded = false;
   /** The latest response, while its tool calls have no results. */
   #open: Step | undefined;
 
-  constructor(policy: Policy, moves: Move[]) {
+  constructor(policy: Policy, { moves, hasTimeline, willWrapUp }: Script) {
+    this.#longestSilence = hasTimeline ? 0 : Infinity;
     this.#moves = moves;
     this.#isTeam = moves.some((move) => move.messages.some(({ completion }) => completion));
-    const setup: RunSetup = { clock: () => this.#now, isRecorded: true, isTeam: this.#isTeam };
-    if (moves.some(({ call }) => call?.wrapUp)) setup.willWrapUp = true;
+    const setup: RunSetup = { clock: () => this.#now, isRecorded: true, isTeam: this.#isTeam, willWrapUp };
     // It is never asked, since the recording has the answers.
     if (moves.some(({ rejected }) => rejected))
       Object.assign(setup, { verify: () => true, maxRejections: moves.length });
@@ -60,7 +63,9 @@ class Player {
 
   #play(move: Move, index: number): void {
     const run = this.#run;
+    if (move.wrapUp) run.act(operations.offerWrapUp("any"));
     const call = move.call && this.#begin(move.call, move);
+    if (move.call && !call && !this.#moves[index + 1]?.rejected) this.#acceptAnyClaim();
     if (run.stop || this.#isStoppedWaitingFor(move)) return;
     if (move.messages.length) this.#give(move, call, this.#nextWithMessages(index));
     else if (call) void call.fail();
@@ -81,15 +86,14 @@ class Player {
     this.#open?.endNow([]);
     this.#open = undefined;
     const model = messages.find(({ usage }) => usage?.model)?.usage?.model;
-    const call = beginCallNow(this.#run, { source: messages.at(-1)?.source, model, ...asked });
-    if (!call) this.#acceptAnyClaim();
-    return call;
+    return beginCallNow(this.#run, { source: messages.at(-1)?.source, model, ...asked });
   }
 
   #give(move: Move, call: ModelCall | undefined, next: Move | undefined): void {
     const [run, open, { messages }] = [this.#run, this.#open, move];
     const isUnfinished = startsWith(next, "completion") || (startsWith(next, "tool-result") && !next?.call);
     this.#steps += stepsIn(move);
+    this.#quietSince = this.#now;
     if (call) {
       const step = call.endNow(messages);
       if (step.refusals.length) this.#open = step;
@@ -105,15 +109,18 @@ class Player {
     return this.#moves[index];
   }
 
+  /** Moves the clock on. The idle clock is held for any time in which the live run streamed, or waited for no model. */
   #isStoppedWaitingFor({ at, silence }: Move): boolean {
-    const run = this.#run;
     if (at === undefined) return false;
-    // Of the time in which a response streamed, only its longest silence was idle.
-    if (silence !== undefined) this.#now = Math.max(this.#now, Math.min(at, this.#now + silence));
-    const release = silence === undefined ? undefined : run.holdIdle();
-    this.#now = Math.max(this.#now, at);
-    release?.();
-    return run.isOver();
+    this.#longestSilence = silence ?? this.#longestSilence;
+    const idleUntil = this.#quietSince + this.#longestSilence;
+    this.#now = Math.max(this.#now, silence === undefined ? Math.min(at, idleUntil) : idleUntil);
+    if (this.#now < at) {
+      const release = this.#run.holdIdle();
+      this.#now = this.#quietSince = at;
+      release();
+    }
+    return this.#run.isOver();
   }
 
   #acceptAnyClaim(): void {

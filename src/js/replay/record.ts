@@ -7,7 +7,7 @@ import { stringify } from "../core/stringify.js";
 import { Monitor } from "../monitor/monitor.js";
 import type { MonitorEvent } from "../run/events.js";
 import type { Run as LiveRun } from "../run/run.js";
-import type { AskedCall, Moment } from "./timeline.js";
+import type { AskedCall, Moment, Timeline } from "./timeline.js";
 import type { RecordedMessage, Run, RunOutcome } from "./types.js";
 
 export type { RecordedMessage, Run, RunOutcome } from "./types.js";
@@ -41,64 +41,63 @@ export function record(monitor: Monitor, options: RecordOptions = {}): Promise<R
   return monitor.settled.then(async (stop) => {
     const label = await labelOf(stop, outcome);
     unsubscribe();
-    return { id, outcome: label, messages: recorder.messages, haltwise: { version: 1, moments: recorder.moments } };
+    return { id, outcome: label, messages: recorder.messages, haltwise: recorder.timeline };
   });
 }
 
 class Recorder {
   readonly messages: RecordedMessage[] = [];
-  readonly moments: Moment[] = [];
+  readonly timeline: Timeline = { version: 1, moments: [] };
   readonly #run: LiveRun;
   readonly #redact: RecordOptions["redact"];
   readonly #calls = new Map<number, AskedCall | undefined>();
-  /** When the run last showed progress, on its own clock. */
-  #heardAt: number;
-  #silence: number | undefined;
+  /** The latest request for a call that has been dealt with. */
+  #asked: LiveRun["asked"];
+  #silence = 0;
+  #isWrappingUp = false;
 
   constructor(run: LiveRun, redact: RecordOptions["redact"]) {
     this.#run = run;
     this.#redact = redact;
-    this.#heardAt = run.clock.now();
   }
 
   hear(event: MonitorEvent): void {
     if (event.type === "call-start") this.#calls.set(event.call, this.#askedCall());
-    else if (event.type === "delta") this.#noteProgress();
     else if (event.type === "messages") this.#keep(event.messages, event.time / 1000);
     else if (event.type === "call-end") this.#endCall(event);
     else if (event.type === "usage") this.#add({ usage: { ...event.usage } });
-    else if (event.type === "rejection") this.#add({ rejected: true });
-    else if (event.type === "stop") {
-      const refused = this.#run.asked?.[1].permit ? undefined : this.#askedCall();
-      if (refused) this.#add({ call: refused });
-      this.#add({ stopped: event.stop.outcome });
-    }
+    else if (event.type === "rejection") this.#addVerdict({ rejected: true });
+    else if (event.type === "stop") this.#addVerdict({ stopped: event.stop.outcome });
   }
 
   #add(moment: Moment): void {
-    const hasStreamed = this.#silence !== undefined;
-    this.#noteProgress();
-    const silence = hasStreamed && { silence: toMicroseconds(this.#silence ?? 0) };
-    this.#silence = undefined;
-    const at = this.#run.read("elapsed");
+    const run = this.#run;
     // The time of a stop may be a deadline's, which must still be reached.
-    this.moments.push({ at: this.#run.stop ? at : toMicroseconds(at), ...silence, ...moment });
+    const round = (seconds: number) => (run.stop ? seconds : Math.floor(seconds * 1e6) / 1e6);
+    const [at, silence] = [round(run.read("elapsed")), round(run.read("longestSilence"))];
+    if (silence > this.#silence) this.#silence = moment.silence = silence;
+    if (!this.#isWrappingUp && run.read("isWrappingUp")) this.#isWrappingUp = moment.wrapUp = true;
+    this.timeline.moments.push({ at, ...moment });
   }
 
-  #noteProgress(): void {
-    const now = this.#run.clock.now();
-    this.#silence = Math.max(this.#silence ?? 0, now - this.#heardAt);
-    this.#heardAt = now;
+  /** A verdict may be due to a call that was refused, of which no event tells. */
+  #addVerdict(verdict: Moment): void {
+    const { asked } = this.#run;
+    const refused = asked !== this.#asked && !asked?.[1].permit && this.#askedCall();
+    if (refused) this.#add({ call: refused });
+    this.#add(verdict);
   }
 
   /** What the latest call asked for, if it came as far as being weighed against the limits. */
   #askedCall(): AskedCall | undefined {
-    const [request, { input, rate, permit } = {}] = this.#run.asked ?? [];
+    this.#asked = this.#run.asked;
+    const [request, { input, rate, permit } = {}] = this.#asked ?? [];
     if (!request || !input) return undefined;
-    this.#heardAt = this.#run.clock.now();
     const { model, maxOutputTokens, minOutputTokens } = request;
     const quote = rate === undefined ? undefined : { input: input.cost, rate };
     const wrapUp = permit?.wrapsUp || undefined;
+    if (permit && request.wrapUp === "any") this.timeline.willWrapUp = true;
+    if (wrapUp) this.#isWrappingUp = true;
     return copy({ model, inputTokens: input.input, quote, maxOutputTokens, minOutputTokens, wrapUp });
   }
 
@@ -112,6 +111,7 @@ class Recorder {
       if (kept.usage && charged?.cost !== undefined) kept.usage.cost = charged.cost;
       this.messages.push(kept);
     }
+    this.#asked = this.#run.asked;
     this.#add({ messages: messages.length });
   }
 
@@ -130,7 +130,7 @@ class Recorder {
   }
 
   #endCall({ call, ending, usage }: Extract<MonitorEvent, { type: "call-end" }>): void {
-    const [asked, moment] = [this.#calls.get(call), this.moments.at(-1)];
+    const [asked, moment] = [this.#calls.get(call), this.timeline.moments.at(-1)];
     this.#calls.delete(call);
     if (ending !== "finished" || !moment?.messages) {
       if (usage.inputTokens || usage.outputTokens || usage.cost) this.#add({ usage: { ...usage } });
@@ -160,8 +160,6 @@ async function labelOf(stop: Stop, outcome: RecordOptions["outcome"]): Promise<R
 
 /** Plain JSON, whatever a tool returned. */
 const copy = <T>(value: T): T => JSON.parse(stringify(value));
-
-const toMicroseconds = (seconds: number) => Math.floor(seconds * 1e6) / 1e6;
 
 /** `crypto.randomUUID` is missing from pages that are served over plain HTTP. */
 const randomId = () => `${new Date().toISOString().slice(0, 19)}Z-${Math.random().toString(36).slice(2, 10)}`;

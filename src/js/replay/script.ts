@@ -21,6 +21,9 @@ export type Script = {
   estimated: boolean;
   /** Where each message that is checked stands among all the run's messages. */
   positions: number[];
+  /** The moves are those that `record` saw, and not a guess. */
+  hasTimeline: boolean;
+  willWrapUp: boolean;
   /** Time can be judged. */
   hasTimes: boolean;
   /** What every response said was recorded. */
@@ -39,7 +42,8 @@ export function toScript({ messages, haltwise }: Run): Script {
   const checked = positions.map((index) => whole[index] as RecordedMessage);
   const moves = moments ? movesOf(moments, checked) : likelyMoves(checked, clockOf(whole));
   const hasTimes = moves.some(({ at }) => at !== undefined);
-  return { moves, ...tokensOf(moves), positions, hasTimes, hasText: whole === messages };
+  const willWrapUp = Boolean(moments && haltwise?.willWrapUp);
+  return { moves, ...tokensOf(moves), positions, hasTimeline: Boolean(moments), willWrapUp, hasTimes, hasText: whole === messages };
 }
 
 /** A call's response is one step, however many messages it has. */

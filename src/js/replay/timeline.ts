@@ -15,20 +15,27 @@ import type { Outcome, Usage } from "../core/shapes.js";
 import type { Fields } from "../formats/fields.js";
 
 /** How a run reached its monitor. */
-export type Timeline = { version: 1; moments: Moment[] };
+export type Timeline = {
+  version: 1;
+  /** The host would have spent the last affordable call on a final answer. */
+  willWrapUp?: boolean;
+  moments: Moment[];
+};
 
 /** One thing that reached the monitor. */
 export type Moment = {
   /** The run's time in seconds, which leaves out its pauses. */
   at?: number | undefined;
-  /** If a response was streamed since the moment before, the longest wait for a piece of it. */
+  /** The most that the idle clock had shown by then, if that is more than at the moment before. */
   silence?: number | undefined;
   /** So many of the run's messages came, together. */
   messages?: number;
-  /** The call that they are the response to. With no messages, the run stopped before it could be made. */
+  /** The call that they are the response to. With no messages, it was refused. */
   call?: AskedCall | undefined;
   /** Spending with no message: a call that was cut or failed, a child's, or a tool's. */
   usage?: Usage;
+  /** Just before this, an agent that makes its calls unseen was asked for a final answer. */
+  wrapUp?: boolean;
   /** `verify` sent the work back. */
   rejected?: boolean;
   /** The run stopped with this outcome. */
@@ -55,6 +62,7 @@ const MOMENT = {
   messages: optional(aCount),
   call: optional(anObject),
   usage: optional(anObject),
+  wrapUp: optional(aBoolean),
   rejected: optional(aBoolean),
   stopped: optional(aString),
 };
@@ -69,7 +77,7 @@ const CALL = {
 
 /** Throws unless `fields` is a sound timeline. @internal */
 export function readTimeline(fields: Fields): Timeline {
-  expectOptions(fields, { version: aVersion, moments: aList }, "haltwise");
+  expectOptions(fields, { version: aVersion, willWrapUp: optional(aBoolean), moments: aList }, "haltwise");
   const timeline = fields as Timeline;
   for (const [index, moment] of timeline.moments.entries()) {
     const path = `haltwise.moments[${index}]`;
