@@ -10,10 +10,10 @@ import { isStep } from "../../dist/core/message.js";
  */
 export function assertReplaysAlike(policy, recording, stop, usage) {
   const [run] = replay(policy, readRuns(`${JSON.stringify(recording)}\n`)).runs;
-  // A deadline is noticed a little after it has passed.
-  const untimed = ({ observed, reason, ...cause }) =>
-    ["timeout", "idle"].includes(cause.condition) ? cause : { observed, reason, ...cause };
-  const gist = (stop) => stop && [stop.outcome, stop.causes.map(untimed)];
+  // A team's transcript has the words of a rejection, and a recording does not, so their indexes differ after one.
+  const hasRejection = recording.haltwise.moments.some(({ rejected }) => rejected);
+  const gist = (stop) =>
+    stop && { ...stop, causes: stop.causes.map((cause) => (hasRejection ? { ...cause, messageIndex: 0 } : cause)) };
   const isPolicys = !["end", "cancel", "verify", "budget", "approval"].includes(stop.causes[0].condition);
   assert.deepEqual(gist(run.stop), isPolicys ? gist(stop) : null);
   // A live run with no limit on tokens estimates nothing.

@@ -67,7 +67,14 @@ class Recorder {
     else if (event.type === "call-end") this.#endCall(event);
     else if (event.type === "usage") this.#add({ usage: { ...event.usage } });
     else if (event.type === "rejection") this.#addVerdict({ rejected: true });
-    else if (event.type === "stop") this.#addVerdict({ stopped: event.stop.outcome });
+    else if (event.type === "stop") this.#stop(event.stop);
+  }
+
+  #stop({ outcome, causes }: Stop): void {
+    // Any claim that was waiting has not been accepted, and a replay must not accept it either.
+    const { verifier, isInterrupted } = this.#run;
+    if (verifier && (isInterrupted || causes[0]?.condition === "verify")) this.#addVerdict({ rejected: true });
+    this.#addVerdict({ stopped: outcome });
   }
 
   #add(moment: Moment): void {

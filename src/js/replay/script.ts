@@ -43,7 +43,15 @@ export function toScript({ messages, haltwise }: Run): Script {
   const moves = moments ? movesOf(moments, checked) : likelyMoves(checked, clockOf(whole));
   const hasTimes = moves.some(({ at }) => at !== undefined);
   const willWrapUp = Boolean(moments && haltwise?.willWrapUp);
-  return { moves, ...tokensOf(moves), positions, hasTimeline: Boolean(moments), willWrapUp, hasTimes, hasText: whole === messages };
+  return {
+    moves,
+    ...tokensOf(moves),
+    positions,
+    hasTimeline: Boolean(moments),
+    willWrapUp,
+    hasTimes,
+    hasText: whole === messages,
+  };
 }
 
 /** A call's response is one step, however many messages it has. */

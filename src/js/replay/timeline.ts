@@ -36,7 +36,7 @@ export type Moment = {
   usage?: Usage;
   /** Just before this, an agent that makes its calls unseen was asked for a final answer. */
   wrapUp?: boolean;
-  /** `verify` sent the work back. */
+  /** `verify` did not accept the work. */
   rejected?: boolean;
   /** The run stopped with this outcome. */
   stopped?: Outcome;
@@ -77,6 +77,7 @@ const CALL = {
 
 /** Throws unless `fields` is a sound timeline. @internal */
 export function readTimeline(fields: Fields): Timeline {
+  expect(fields.version, aVersion, "haltwise.version");
   expectOptions(fields, { version: aVersion, willWrapUp: optional(aBoolean), moments: aList }, "haltwise");
   const timeline = fields as Timeline;
   for (const [index, moment] of timeline.moments.entries()) {

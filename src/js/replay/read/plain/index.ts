@@ -1,6 +1,5 @@
 /** Runs in no tool's own format: a list of messages, or an object that holds one. */
 
-import { isObject } from "../../../core/arguments.js";
 import type { Usage } from "../../../core/shapes.js";
 import { stringify } from "../../../core/stringify.js";
 import { broken, type Fields, objectOrEmpty, word } from "../../../formats/fields.js";
@@ -36,7 +35,9 @@ export function readPlain(value: Fields, place: Place, name: string): Found[] {
     place,
     name,
   );
-  if (isObject(value.haltwise)) runOrThrow(found).haltwise = at(place, () => readTimeline(value.haltwise as Fields));
+  // Users may have put things of their own under this key.
+  const timeline = objectOrEmpty(value.haltwise);
+  if (timeline.moments) runOrThrow(found).haltwise = at(place, () => readTimeline(timeline));
   return [found];
 }
 
