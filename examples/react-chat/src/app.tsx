@@ -24,9 +24,8 @@ export function App() {
       </header>
 
       <ol aria-label="Messages">
-        {messages.map((message) => (
-          <Line key={message.id} message={message} />
-        ))}
+        {/* A `data` message here sums up the clerk's tool results for the writer. */}
+        {messages.map((message) => message.type !== "data" && <Line key={message.id} message={message} />)}
         {draft && <Line message={{ source: draft.source, content: `${draft.text}▍` }} />}
       </ol>
 

@@ -23,6 +23,7 @@ export class LiveRun {
   #given: readonly Message[] = [];
   #messages: readonly Message[] = [];
   #draft: ConversationSnapshot["draft"] = null;
+  #hasTurns = false;
   #monitor: Monitor | undefined;
 
   constructor(log: Log, show: Show) {
@@ -79,17 +80,27 @@ export class LiveRun {
   }
 
   #hear(event: Exclude<RunEvent, { type: "result" }>): void {
-    if (event.type === "start") this.#monitor = event.monitor;
-    else if (event.type === "delta") {
-      const { source, text, kind = "text" } = event;
-      const before = this.#draft?.source === source ? this.#draft.text : "";
-      if (kind === "text" && text) this.#draft = { source, text: before + text };
-      // An empty delta says that an inner team has got further.
-      if (text === "") this.#save(event.state);
-    } else {
-      if (event.type === "message") this.#messages = [...this.#messages, event.message];
-      this.#draft = null;
-      this.#save(event.state);
+    switch (event.type) {
+      case "start":
+        this.#monitor = event.monitor;
+        break;
+      case "delta": {
+        const { source, text, kind = "text" } = event;
+        const before = this.#draft?.source === source ? this.#draft.text : "";
+        if (kind === "text" && text) this.#draft = { source, text: before + text };
+        // An empty delta says that an inner team has got further.
+        if (text === "") this.#save(event.state);
+        break;
+      }
+      case "turn":
+        this.#hasTurns = true;
+        this.#save(event.state);
+        break;
+      case "message":
+        this.#messages = [...this.#messages, event.message];
+        this.#draft = null;
+        // A task may be many messages, and the first turn saves them all at once.
+        if (this.#hasTurns) this.#save(event.state);
     }
     this.#page?.show({ messages: this.#messages, draft: this.#draft, remaining: this.remaining });
   }

@@ -40,7 +40,7 @@ export function writeEntries(entries: readonly Entry[]): string {
   const { state, ...progress } = entries.at(-1)?.progress ?? { remaining: {} };
   // A run's state has the whole conversation too, so the start that both have in common is stored once.
   const all = messagesIn(entries);
-  const differs = state?.messages.findIndex((message, at) => !all[at] || stringify(message) !== stringify(all[at]));
+  const differs = state?.messages.findIndex((message, at) => !all[at] || JSON.stringify(message) !== textOf(all[at]));
   const common = differs === -1 ? state?.messages.length : differs;
   return JSON.stringify({
     version: VERSION,
@@ -48,11 +48,19 @@ export function writeEntries(entries: readonly Entry[]): string {
       id,
       continues,
       revision,
-      // A tool's result may hold anything, cycles and BigInts included.
-      messages: messages.map((message) => JSON.parse(stringify(message))),
+      messages: messages.map((message) => JSON.parse(textOf(message))),
     })),
     progress: { ...progress, common, state: state && { ...state, messages: state.messages.slice(common) } },
   });
+}
+
+const texts = new WeakMap<Message, string>();
+
+/** A tool's result may hold anything, cycles and BigInts included, so this is slow enough to be worth remembering. */
+function textOf(message: Message): string {
+  const text = texts.get(message) ?? stringify(message);
+  texts.set(message, text);
+  return text;
 }
 
 /** Throws unless the text is a whole conversation that this release can read. */
