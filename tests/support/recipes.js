@@ -1,9 +1,10 @@
-/** The code that docs/reference/frameworks.md shows, as modules. */
+/** The code that the pages on frameworks show, as modules. */
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 
-const page = readFileSync(new URL("../../docs/reference/frameworks.md", import.meta.url), "utf8");
+const read = (name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), "utf8");
+const page = ["guides/sdks", "guides/verify", "reference/frameworks"].map(read).join("\n");
 const blocks = [...page.matchAll(/^```js\n(.*?)^```$/gms)].map(([, code]) => code);
 
 /** The function of that name. `aliases` names packages to import in place of others. */
