@@ -6,7 +6,7 @@ import { root, run } from "./shell.js";
 
 const PAGE = 65_536;
 
-/** Builds the encoder and the decoder, and returns a function that packs a binary. */
+/** Compiles the encoder and the decoder, and returns a function that packs a binary. */
 export function buildPacker() {
   const encoder = new WebAssembly.Module(compile("encoder", ["--features", "encoder"]));
   const decoder = [...compile("decoder", [])];

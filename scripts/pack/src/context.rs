@@ -72,15 +72,12 @@ impl Context {
         let Self { bytes, opcodes, local, partial, .. } = *self;
         let place = self.place as u32 | partial >> 7 << 3;
         let instruction = place | (opcodes & 0xff) << 4;
-        [
-            instruction,
-            place | (opcodes & 0xffff) << 4,
-            place | u32::from(expected) << 4,
-            instruction | (bytes & 0xffff) << 12,
-            match self.place {
-                Place::NotCode | Place::Opcode => place | opcodes << 8,
-                _ => instruction | local << 12 | partial << 20,
-            },
-        ]
+        let (fourth, fifth) = match self.place {
+            // Data is text, or tables of four-byte numbers.
+            Place::NotCode => (place, place | bytes >> 24 << 4),
+            Place::Opcode => (instruction | bytes << 16, place | opcodes << 8),
+            _ => (instruction | bytes << 16, place | local << 12 | partial << 20),
+        };
+        [instruction, place | (opcodes & 0xffff) << 4, place | u32::from(expected) << 4, fourth, fifth]
     }
 }

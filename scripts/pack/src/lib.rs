@@ -96,7 +96,12 @@ impl<'a, C: Coder> Stream<'a, C> {
             Token::Byte(byte) => (common.iter().position(|&other| other == byte).unwrap_or(RARE), byte.into(), 0, 0),
             Token::Copy { length, distance } => (COPY, 0, length, distance),
         };
-        match self.model.symbol(&mut self.coder, &contexts, 17, symbol) {
+        let symbol = match self.context.place {
+            // The opcode all but decides this, so one context does as well as five, and sooner.
+            Place::Alignment => self.model.symbol(&mut self.coder, &[contexts[0]], 18, symbol),
+            _ => self.model.symbol(&mut self.coder, &contexts, 17, symbol),
+        };
+        match symbol {
             RARE => {
                 let high = self.model.symbol(&mut self.coder, &contexts, 16, byte >> 4);
                 Token::Byte((high << 4 | self.model.symbol(&mut self.coder, &contexts, high, byte & 15)) as u8)

@@ -11,7 +11,7 @@ use core::array;
 /// Probabilities are fractions of two to this power.
 pub const PROBABILITY_BITS: u32 = 15;
 /// Contexts are hashed to this many bits, and those that collide share a row. More rows would not fit a processor's cache.
-const ROW_BITS: u32 = 15;
+const ROW_BITS: u32 = 14;
 /// How far a wholly wrong weight moves, in a new row. It slows by `SLOWING` with each use, `USES` times.
 const FIRST_RATE: i16 = 600;
 const SLOWING: i16 = 7;
@@ -21,6 +21,8 @@ const USES: u8 = 64;
 type Row = [v128; 2];
 const ZEROS: Row = [i64x2(0, 0); 2];
 
+/// It is aligned so that no row lies across two of the cache's lines.
+#[repr(C, align(64))]
 pub struct Model {
     /// A weight of 1,024 doubles a symbol's odds.
     weights: [Row; 1 << ROW_BITS],
