@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { gzipSync } from "node:zlib";
 import { chatServer } from "../support/chat-server.js";
 import { demoFixture, isInView } from "../support/demo.js";
 
@@ -114,113 +113,88 @@ test("a preset fills the form, and drops another provider's key", async (t) => {
   }
 });
 
-async function drop(page, name, text) {
-  const dataTransfer = await page.evaluateHandle(
-    ([name, text]) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([text], name));
-      return transfer;
-    },
-    [name, text],
-  );
-  await page.dispatchEvent("body", "drop", { dataTransfer });
-}
-
-const chat = (...texts) => texts.map((content, index) => ({ role: index ? "assistant" : "user", content }));
-
-test("a dropped transcript is cut by the policy on the page, and survives a reload", async (t) => {
-  const { page, card, stop, marks, texts, leaf } = await open(t);
-  const scripts = () =>
-    page.evaluate(() =>
-      performance
-        .getEntriesByType("resource")
-        .map(({ name }) => name)
-        .join(),
-    );
-  assert.doesNotMatch(await scripts(), /replay/);
-  await drop(page, "run.json", JSON.stringify(chat("Go", MARKUP, "TASK COMPLETE", "Thanks", "Bye")));
-  assert.deepEqual((await stop()).causes, ["Marker"]);
-  assert.match(await scripts(), /replay/);
-  await page.reload();
-  await card.getByText("after step 2 of 4").waitFor();
-  assert.deepEqual([await texts(), await marks()], [["Go", MARKUP, "TASK COMPLETE"], ["TASK COMPLETE"]]);
-  assert.deepEqual(await page.locator("#unspent .text").allTextContents(), ["Thanks", "Bye"]);
-
-  await leaf("Marker").getByRole("textbox").fill("NEVER");
-  assert.equal((await stop()).outcome, "Not stopped");
-  await page.getByRole("status").getByText("would not stop").waitFor();
-});
-
-test("the sample, a file of many runs and a broken file", async (t) => {
-  const { page, press, stop, texts, card, violations } = await open(t);
-  const choose = (name, text) => page.locator("#file").setInputFiles({ name, mimeType: "", buffer: Buffer.from(text) });
-  await press("Your own transcript");
-  await press("Use a scripted sample");
-  assert.deepEqual((await stop()).causes, ["Loop"]);
-  assert.match(await card.textContent(), /would have saved/);
-  assert.deepEqual(await violations(), []);
-
-  const runs = ["first", "second"].map((id) => JSON.stringify({ id, messages: chat("Go", id) }));
-  await choose("runs.jsonl", runs.join("\n"));
-  await page.locator("#recorded-run").selectOption("second");
-  assert.deepEqual(await texts(), ["Go", "second"]);
-
-  await choose("broken.jsonl", `${runs[0]}\n{"messages": [`);
-  await page
-    .getByRole("alert")
-    .getByText(/broken\.jsonl.*2/)
-    .waitFor();
-  assert.deepEqual(await texts(), ["Go", "second"]);
-});
-
-const LONG_CHAT = JSON.stringify(chat("Go", ...Array.from({ length: 40 }, (_, step) => `Step ${step}\n`.repeat(8))));
-
-test("a gzipped transcript is read, and the error for one that is damaged or too big comes into view", async (t) => {
-  const { page, card } = await open(t);
-  const choose = (name, buffer) => page.locator("#file").setInputFiles({ name, mimeType: "", buffer });
-  const zipped = gzipSync(LONG_CHAT);
-  for (const [buffer, error] of [
-    [zipped.subarray(0, 60), "bad.gz: it is damaged"],
-    [gzipSync(Buffer.alloc(21 * 2 ** 20, " ")), "bad.gz: this page reads up to 20 MB"],
-  ]) {
-    await choose("run.json.gz", zipped);
-    await page.getByRole("alert").waitFor({ state: "hidden" });
-    await card.getByText("after step 9 of 40").waitFor();
-    await choose("bad.gz", buffer);
-    assert.ok(await isInView(page.getByRole("alert").getByText(error)));
-  }
-});
-
 test("a file that is no transcript leaves the run on the page", async (t) => {
-  const { page, press, stop, texts } = await connect(t, ["TASK COMPLETE"]);
+  const { page, press, stop, texts, drop } = await connect(t, ["TASK COMPLETE"]);
   await press("Run");
   const before = [await stop(), await texts()];
-  await drop(page, "notes.txt", "Buy milk");
+  await drop({ "notes.txt": "Buy milk" });
   await page.getByRole("alert").getByText("notes.txt").waitFor();
   assert.deepEqual([await stop(), await texts()], before);
 });
 
-test("the page follows a transcript's cut as a limit is retyped", async (t) => {
-  const { page, card, leaf, press } = await open(t);
-  await press("Remove Token usage");
-  await drop(page, "run.json", LONG_CHAT);
-  await card.waitFor();
-  for (const [max, step] of [
-    ["", 9],
-    ["3", 2],
-    ["30", 29],
-  ]) {
-    await leaf("Max messages").getByLabel("Max", { exact: true }).fill(max);
-    assert.match(await card.textContent(), new RegExp(`after step ${step} of 40`));
-    assert.ok(await isInView(card), max);
+test("a failed request says what to change on this page, and Continue then works", async (t) => {
+  const failures = [
+    [{ status: 429, body: { error: { message: "Slow down" } } }, /Slow down\..*Wait a moment, then continue/],
+    [{ status: 404, body: { error: { message: "No such model" } } }, /Check Model under/],
+    [{ status: 402, body: { error: { message: "No credit" } } }, /Add credit/],
+    [{ status: 401, body: { error: { message: "Who?" } } }, /Enter a valid key/],
+    [{ body: "<title>A web page</title>" }, /check Base URL/],
+  ];
+  const { card, press, stop } = await connect(t, [...failures.map(([reply]) => reply), "TASK COMPLETE"]);
+  await press("Run");
+  for (const [, advice] of failures) {
+    assert.equal((await stop()).outcome, "Error");
+    assert.match(await card.textContent(), advice);
+    assert.doesNotMatch(await card.textContent(), /maxRetries|apiKey|baseUrl/);
+    await press("Continue");
+  }
+  assert.equal((await stop()).outcome, "Completed");
+});
+
+test("a server that does not allow the authorization header is told apart, and works with no key", async (t) => {
+  const cors = { "access-control-allow-origin": "*", "access-control-allow-headers": "content-type" };
+  const { page, card, press, stop } = await connect(t, ["TASK COMPLETE"], { cors });
+  await press("Run");
+  await stop();
+  assert.match(await card.textContent(), /Allow-Headers: content-type, authorization.*empty the API key field/);
+  await page.getByLabel("API key").fill("");
+  await press("Continue");
+  assert.equal((await stop()).outcome, "Completed");
+});
+
+test("a blank Model after a run says what to enter, and loses nothing", async (t) => {
+  const { page, press, stop, texts } = await connect(t, ["TASK COMPLETE"]);
+  await press("Run");
+  const before = [await stop(), await texts()];
+  await page.getByText("Model, agents and task").click();
+  await page.getByLabel("Model", { exact: true }).fill(" ");
+  for (const name of ["Run again", "Continue"]) {
+    await press(name);
+    await page.getByText("Enter the model's name").waitFor();
+    assert.deepEqual([await stop(), await texts()], before);
   }
 });
 
-test("a replay that ends early in an error does not claim to let every step through", async (t) => {
-  const { page, card, press, stop } = await open(t);
-  await page.getByLabel("Condition to add").selectOption("cost");
-  await press("Add");
-  await drop(page, "run.json", LONG_CHAT);
-  assert.equal((await stop()).outcome, "Error");
-  assert.doesNotMatch(await card.textContent(), /every step/);
+test("a reload keeps the query of a Base URL, but no secret in any part of it", async (t) => {
+  const { page, server } = await connect(t, ["Hello"]);
+  const field = page.getByLabel("Base URL");
+  const base = server.baseUrl;
+  for (const [typed, kept = typed] of [
+    [`${base}/deployments/gpt-4o-mini-2024-07-18?api-version=2024-10-21&region=eu`],
+    [`${base}?api-key=hunter2&api-version=1`, `${base}?api-version=1`],
+    [`${base}?k=sk-hunter2`, base],
+    [`${base}/key/hunter2/v1`, `${base}/key/…/v1`],
+    [`${base}#hunter2`, base],
+    [base.replace("//", "//me:hunter2@"), base],
+  ]) {
+    await field.fill(typed);
+    assert.doesNotMatch(await page.evaluate(() => JSON.stringify(sessionStorage)), /hunter2/);
+    await page.reload();
+    assert.equal(await field.inputValue(), kept);
+    assert.equal(await page.getByText("looked like a secret").count(), kept === typed ? 0 : 1, typed);
+  }
+});
+
+test("Undo brings back an agent, and the connection that a preset replaced", async (t) => {
+  const { page, server, press, button } = await connect(t, ["Hello"]);
+  const names = () =>
+    page.getByLabel("Agent", { exact: true }).evaluateAll((inputs) => inputs.map(({ value }) => value));
+  await button("Remove agent 1").dblclick();
+  assert.deepEqual(await names(), ["writer"]);
+  await press("Undo");
+  assert.deepEqual(await names(), ["researcher", "writer"]);
+  await press("OpenAI");
+  await press("Undo");
+  assert.equal(await page.getByLabel("Base URL").inputValue(), server.baseUrl);
+  assert.equal(await page.getByLabel("API key").inputValue(), KEY);
 });

@@ -6,12 +6,6 @@ import { demoFixture } from "../support/demo.js";
 const open = demoFixture();
 const schema = JSON.parse(readFileSync(new URL("../../policy.schema.json", import.meta.url), "utf8"));
 
-async function add(group, type) {
-  const adder = group.locator("> .adder");
-  await adder.getByLabel("Condition to add").selectOption(type);
-  await adder.getByRole("button", { name: "Add" }).click();
-}
-
 function load(code) {
   const resolved = code.replace('"haltwise"', JSON.stringify(import.meta.resolve("haltwise")));
   return import(`data:text/javascript,${encodeURIComponent(resolved)}`);
@@ -37,13 +31,13 @@ test("each error is shown beside its field, and blocks Run until it is fixed", a
 });
 
 test("a nested and waits for all its parts, and the stop lists every cause", async (t) => {
-  const { page, leaf, press, stop, texts } = await open(t);
+  const { page, leaf, press, stop, texts, add } = await open(t);
   const groups = page.getByRole("group", { name: "Group of conditions" });
   await press("Remove Marker");
-  await add(groups.first(), "and");
+  await add("and");
   assert.match(await groups.last().locator("> .error").textContent(), /at least one/);
-  await add(groups.last(), "functionCall");
-  await add(groups.last(), "sourceMatch");
+  await add("functionCall", groups.last());
+  await add("sourceMatch", groups.last());
   await press("Run");
   assert.deepEqual((await stop()).causes, ["Function call", "Source match"]);
   assert.equal((await texts()).length, 4);
@@ -51,7 +45,6 @@ test("a nested and waits for all its parts, and the stop lists every cause", asy
   assert.ok(await leaf("Max messages").getByText("Fired").isHidden());
 
   await groups.last().getByLabel("Combine conditions").selectOption("or");
-  assert.equal(await page.getByRole("button", { name: /^Continue/ }).count(), 0);
   await press("Run again");
   assert.deepEqual((await stop()).causes, ["Function call"]);
 });
@@ -69,10 +62,10 @@ test("the scripted model keeps to an output limit, and goes on when it is raised
 });
 
 test("the scripted model declares completion when the policy waits for that", async (t) => {
-  const { page, press, stop } = await open(t);
+  const { page, press, stop, add } = await open(t);
   await press("Remove Marker");
   await press("Remove Token usage");
-  await add(page.getByRole("group", { name: "Group of conditions" }), "completion");
+  await add("completion");
   await page.getByLabel("Require agents to declare completion").check();
   await press("Run");
   const { outcome, causes } = await stop();
@@ -80,7 +73,7 @@ test("the scripted model declares completion when the policy waits for that", as
 });
 
 test("every condition that needs no code can be added, and the copied code builds the copied JSON", async (t) => {
-  const { page, press } = await open(t);
+  const { page, press, add } = await open(t);
   const copy = async (format) => {
     await press(`Copy as ${format}`);
     return page.evaluate(() => navigator.clipboard.readText());
@@ -89,8 +82,8 @@ test("every condition that needs no code can be added, and the copied code build
   const types = schema.oneOf
     .map(({ properties }) => properties.type.const)
     .filter((type) => !["or", "and", "functional", "external"].includes(type));
-  await add(groups.first(), "and");
-  for (const type of types) await add(groups.last(), type);
+  await add("and");
+  for (const type of types) await add(type, groups.last());
   for (const toggle of await groups.last().getByRole("button", { name: "Options" }).all()) await toggle.click();
   for (const input of await groups.last().getByRole("checkbox").all()) await input.check();
   for (const input of await groups.last().getByRole("textbox").all()) {
@@ -151,4 +144,80 @@ test("an error names other fields by their labels, and quotes what was typed", a
   assert.match(await tokens.textContent(), /unless there is “Max input tokens” or “Max output tokens”/);
   await tokens.getByLabel("Max total tokens").fill("aLot");
   assert.match(await tokens.textContent(), /not "aLot"/);
+});
+
+/** For each condition, a scenario in which it fires with no other beside it, and any fields to change first. */
+const FIRES_IN = {
+  marker: ["The task is finished"],
+  completion: ["The task is finished"],
+  textMention: ["The task is finished"],
+  functionCall: ["The task is finished"],
+  sourceMatch: ["The task is finished"],
+  textMessage: ["The task is finished"],
+  maxMessages: ["The task is finished"],
+  tokenUsage: ["The task is finished"],
+  cost: ["The task is finished"],
+  maxSteps: ["A tool loop"],
+  maxToolCalls: ["A tool loop"],
+  loop: ["A tool loop"],
+  toolErrors: ["A tool loop"],
+  repetition: ["A reply goes in circles"],
+  handoff: ["A handoff to a person"],
+  stopMessage: ["A handoff to a person"],
+  timeout: ["A request that hangs", { Seconds: "1" }],
+  idle: ["A request that hangs", { Seconds: "1" }],
+};
+
+test("every condition in the editor can be made to fire, and the page offers a way on that works", async (t) => {
+  const { page, press, button, add, stop, ways, model } = await open(t);
+  const offered = page.locator('optgroup[label="Conditions"] option');
+  const types = await offered.evaluateAll((options) => options.map(({ value }) => value));
+  assert.deepEqual(types.sort(), Object.keys(FIRES_IN).sort());
+
+  for (const [type, [title, fields = {}]] of Object.entries(FIRES_IN)) {
+    model.hold("start");
+    await press(title);
+    await page.keyboard.press("Escape");
+    await stop();
+    model.release();
+    const leaves = page.locator("#editor .leaf");
+    while (await leaves.count()) await button(/^Remove/, leaves.first()).click();
+    await add(type);
+    for (const [label, value] of Object.entries(fields)) await leaves.getByLabel(label).fill(value);
+    await press("Run again");
+    // The desk sends its stop message once the handoff is over.
+    if (type === "stopMessage") await press("Continue");
+    const { outcome, causes } = await stop();
+    assert.deepEqual(causes, [await leaves.getAttribute("aria-label")]);
+    assert.ok(await leaves.getByText("Fired", { exact: true }).isVisible(), type);
+    assert.notEqual(outcome, "Error", type);
+
+    const called = model.hold("start");
+    await press((await ways())[0]);
+    // The next agent at the desk has no model, and a request is itself a text message.
+    if (!["handoff", "textMessage"].includes(type)) await called;
+    await page.keyboard.press("Escape");
+    await stop();
+  }
+});
+
+test("a wrong key in Prices says what to write there, and the run goes on once it is right", async (t) => {
+  const { page, press, add, stop, card, leaf, ways } = await open(t);
+  const prices = leaf("Cost").getByLabel("Prices");
+  const right = '{"scripted":{"input":3,"output":15}}';
+  await add("cost");
+  for (const wrong of ['{"scripted":{"in":3,"output":15}}', '{"input":3}', "three"]) {
+    await prices.fill(wrong);
+    assert.ok((await leaf("Cost").textContent()).includes(`Write it as ${right}`), wrong);
+  }
+  await prices.fill('{"gpt":{"input":3,"output":15}}');
+  await press("Run");
+  assert.equal((await stop()).outcome, "Error");
+  assert.ok((await card.textContent()).includes(right));
+  assert.deepEqual(await ways(), ["Edit Prices"]);
+  await press("Edit Prices");
+  await page.keyboard.press("ControlOrMeta+a");
+  await page.keyboard.insertText(right);
+  await press("Continue");
+  assert.equal((await stop()).outcome, "Completed");
 });

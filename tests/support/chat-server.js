@@ -42,7 +42,7 @@ export async function chatServer(script, { cors = true } = {}) {
   const replyTo = typeof script === "function" ? script : (_, index) => script[Math.min(index, script.length - 1)];
 
   const server = createServer(async (request, response) => {
-    if (cors) for (const [name, value] of Object.entries(CORS)) response.setHeader(name, value);
+    if (cors) for (const [name, value] of Object.entries(cors === true ? CORS : cors)) response.setHeader(name, value);
     if (request.method !== "POST") return response.writeHead(request.method === "OPTIONS" ? 204 : 405).end();
     const closed = new Promise((resolve) => {
       response.on("close", () => resolve({ at: performance.now(), early: !response.writableEnded }));

@@ -10,8 +10,8 @@ const ROUTE = /\/scripted\/([\w-]+)\/v1\/chat\/completions$/;
 const TOKEN = /\s*\S{1,6}/g;
 const TOKEN_MS = 28;
 
-/** Waits between two tokens. */
-type Pace = () => Promise<unknown>;
+/** Waits before each chunk. A response passes the same object every time, with the number of chunks `sent` so far. */
+type Pace = (response: { sent: number; chunks: number; willStall: boolean }) => Promise<unknown>;
 const readingPace: Pace = () => new Promise((resolve) => setTimeout(resolve, TOKEN_MS));
 
 export function isScripted(url: string): boolean {
@@ -27,15 +27,16 @@ export async function answer(request: Request, pace = readingPace): Promise<Resp
   if (!isChatBody(body)) return refuse(400, "The body must be a chat completion request in JSON, with text messages.");
 
   const line = nextLine(parts, body);
-  const chunks = chunksOf(line, body);
+  const events = [...chunksOf(line, body)].map((chunk) => JSON.stringify(chunk));
+  const progress = { sent: 0, chunks: events.length, willStall: line.stallsAfter !== undefined };
   const encoder = new TextEncoder();
   const stream = new ReadableStream<Uint8Array>({
     async pull(controller) {
-      await pace();
-      const { done, value } = chunks.next();
-      if (done && line.stallsAfter) return new Promise(() => {});
-      controller.enqueue(encoder.encode(`data: ${done ? "[DONE]" : JSON.stringify(value)}\n\n`));
-      if (done) controller.close();
+      await pace(progress);
+      const event = events[progress.sent++];
+      if (!event && progress.willStall) return new Promise(() => {});
+      controller.enqueue(encoder.encode(`data: ${event ?? "[DONE]"}\n\n`));
+      if (!event) controller.close();
     },
   });
   return new Response(stream, { headers: { "content-type": "text/event-stream", "cache-control": "no-store" } });

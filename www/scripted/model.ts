@@ -17,8 +17,11 @@ export function nextLine(parts: Record<string, Part>, { messages, tools = [] }: 
 
   const offers = (tool: string) => tools.some((offered) => offered.function?.name === tool);
   const replies = messages.filter(({ role }) => role === "assistant");
-  const wasSaid = ({ text, call }: Line) =>
-    replies.some((reply) => reply.content === text && (!call || call.name === DECLARE || reply.tool_calls));
+  const wasSaid = ({ text, call, opening, afterError }: Line) =>
+    replies.some(({ content, tool_calls }) => {
+      if (opening) return content?.startsWith(opening);
+      return (content === text || content === afterError) && (!call || call.name === DECLARE || tool_calls);
+    });
   const said = part.lines.filter(wasSaid).length;
   const line = part.lines[said] ?? (part.afterwards[(replies.length - said) % part.afterwards.length] as Line);
 
@@ -29,6 +32,8 @@ export function nextLine(parts: Record<string, Part>, { messages, tools = [] }: 
     if (isReminded || isDone) return { text: "My part is done.", call: { name: DECLARE, arguments: { nextAgent } } };
   }
   if (line.call && !offers(line.call.name)) return { text: part.withoutTools?.(said) ?? line.text };
+  const hasFailed = messages.findLast(({ role }) => role === "tool")?.content?.startsWith("Error");
+  if (line.afterError && hasFailed) return { text: line.afterError };
   const hasStalled = replies.some(({ content }) => content === line.stallsAfter);
   return line.stallsAfter && hasStalled ? { text: line.text } : line;
 }

@@ -5,6 +5,10 @@ export type Line = {
   call?: { name: string; arguments: object };
   /** The first time, the response stalls for good after this much of the text. */
   stallsAfter?: string;
+  /** The line counts as said once this much of it has been, since it is seldom let finish. */
+  opening?: string;
+  /** Said in place of the text if the latest tool result is an error. */
+  afterError?: string;
 };
 
 export type Part = {
@@ -36,6 +40,21 @@ function verdictSoFar(said: number): string {
   if (said === 0) return "I could look nothing up. From memory, PostgreSQL is the safe choice.";
   return `From what I have: ${found.join("; ")}. I would pick ${pick}. Not checked: ${left.join(", ")}.`;
 }
+
+const TICKETS = {
+  billing: "You were charged twice in March. The second charge is on its way back to your card.",
+  shipping: "Your parcel left the depot this morning, and should reach you on Thursday.",
+  returns: "Print the label from your order page, and hand the box in at any post office.",
+  accounts: "I have sent a link to reset your password. It works for one hour.",
+  sizing: "That jacket runs small, so take one size more than you usually do.",
+  warranty: "The motor is covered for two years, so we will repair it for nothing.",
+  gifts: "Tick the gift box at the checkout, and the price is left off the slip.",
+  privacy: "You can download all that we hold about you from the settings page.",
+};
+
+const KETTLE = "The kettle boils a litre in two minutes, and keeps it warm for an hour.";
+const DATE_PATTERN = String.raw`/^\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$/`;
+const NO_REFUND = "I have not refunded order 1042, and have told the customer that we will write.\nTASK COMPLETE";
 
 /** Each scenario's parts, by the agent's name. */
 export const SCRIPTS: Record<string, Record<string, Part>> = {
@@ -74,6 +93,34 @@ export const SCRIPTS: Record<string, Record<string, Part>> = {
     },
   },
 
+  verify: {
+    coder: {
+      lines: say(
+        `${String.raw`This matches every such date: /^\d{4}-\d\d-\d\d$/`}\nDONE`,
+        `The month and the day need ranges: ${DATE_PATTERN}\nDONE`,
+      ),
+      afterwards: say(`The pattern stands: ${DATE_PATTERN}\nDONE`),
+    },
+  },
+
+  approval: {
+    assistant: {
+      lines: [
+        { text: "I will refund the order in full.", call: { name: "refund", arguments: { order: "1042" } } },
+        { text: "Order 1042 is refunded, and I have told the customer.\nTASK COMPLETE", afterError: NO_REFUND },
+      ],
+      afterwards: say("There is no more to do on this order.\nTASK COMPLETE"),
+      withoutTools: () => "I had no steps left in which to refund order 1042.",
+    },
+  },
+
+  race: Object.fromEntries(
+    Object.entries(TICKETS).map(([desk, reply]) => [
+      desk,
+      { lines: say(`${reply}\nDONE`), afterwards: say("No other ticket is waiting.\nDONE") },
+    ]),
+  ),
+
   "wrap-up": {
     analyst: {
       lines: [
@@ -90,6 +137,13 @@ export const SCRIPTS: Record<string, Record<string, Part>> = {
       lines: [checkExport("I will fetch the export.")],
       afterwards: ["Let me try again.", "Perhaps it is there now.", "One more attempt."].map(checkExport),
       withoutTools: () => "I could not fetch the export: exp_204 was not found. Please check its id.",
+    },
+  },
+
+  repetition: {
+    writer: {
+      lines: [{ text: `${KETTLE}${" It is a very good kettle.".repeat(100)}`, opening: KETTLE }],
+      afterwards: say(`${KETTLE} It switches itself off when it is empty.\nTASK COMPLETE`),
     },
   },
 
@@ -124,6 +178,18 @@ export const SCRIPTS: Record<string, Record<string, Part>> = {
       lines: say("I have made a start, and it is looking good.", "It should be more or less there now."),
       afterwards: say("Nearly done, I think.", "Just a few loose ends.", "It is coming along."),
       neverDeclares: true,
+    },
+  },
+
+  handoff: {
+    support: {
+      lines: [
+        {
+          text: "The law may require us to keep invoices, so a person should decide this.",
+          call: { name: "transfer_to_user", arguments: {} },
+        },
+      ],
+      afterwards: say("The ticket is with a person now."),
     },
   },
 

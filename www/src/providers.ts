@@ -1,23 +1,53 @@
-/** Presets for the visitor's own model, and what to fix when it fails. */
+/** The visitor's own model: presets for it, and which parts of its address may be stored. */
 
-export type Connection = { baseUrl: string; model: string };
+import { HaltwiseError, OpenAIChat } from "haltwise";
+
+export type Connection = {
+  baseUrl: string;
+  model: string;
+  apiKey: string;
+  /** A secret was taken out of `baseUrl` when it was stored, and the visitor has not typed in that field since. */
+  lostSecret?: boolean;
+};
 
 export const PRESETS = {
   Ollama: { baseUrl: "http://localhost:11434/v1", model: "llama3.2" },
   "llama.cpp": { baseUrl: "http://localhost:8080/v1", model: "default" },
   OpenAI: { baseUrl: "https://api.openai.com/v1", model: "gpt-4o-mini" },
   OpenRouter: { baseUrl: "https://openrouter.ai/api/v1", model: "openai/gpt-4o-mini" },
-} satisfies Record<string, Connection>;
+};
 
-/** The fix in this page's terms, beyond what the library's reason says. */
-export function adviceFor(code: string | undefined, { baseUrl, model }: Connection): string | undefined {
-  const isOllama = baseUrl.includes(":11434");
-  if (code === "model_auth") return "Enter a valid key under “Model, agents and task”, then continue.";
-  if (code === "model_not_found" && isOllama) return `To get the model, run: ollama pull ${model}`;
-  if (code !== "model_unreachable") return undefined;
-  const { origin } = location;
-  const fix = isOllama
-    ? `start Ollama with OLLAMA_ORIGINS=${origin}`
-    : `have it send Access-Control-Allow-Origin: ${origin}`;
-  return `A page cannot tell a server that is down from one that refuses it (CORS). If yours is up, ${fix}`;
+const USER_AND_PASSWORD = /(?<=\/\/)[^/?#]*@/;
+const SECRET_NAME = /auth|key|token|secret|cookie|pass|sig|code/i;
+/** A key's usual prefix, or a long run of letters and digits. */
+const SECRET_LOOK = /^sk-|(?=[a-z]*\d)[a-z\d]{20}/i;
+
+/** Throws, with the field as the error's path, if the form cannot work. */
+export function connect({ baseUrl, model, apiKey }: Connection): OpenAIChat {
+  const refuse = (path: string, advice: string) => new HaltwiseError("invalid_argument", advice, { path });
+  // The library would take "api.example.com/v1" as a path on this page's host, and send the key there.
+  if (!/^https?:\/\//i.test(baseUrl.trim())) throw refuse("baseUrl", "start the address with http:// or https://");
+  if (USER_AND_PASSWORD.test(baseUrl)) throw refuse("baseUrl", "take the user name and password out of the address");
+  if (!model.trim()) throw refuse("model", "enter the model's name, as your provider spells it");
+  return new OpenAIChat({ baseUrl: baseUrl.trim(), model: model.trim(), apiKey, maxRetries: 0 });
+}
+
+/** The connection with no API key. Some services take the key in the address, so that is searched too. */
+export function withoutSecrets({ baseUrl, model, apiKey, lostSecret }: Connection): Connection {
+  const key = apiKey.trim();
+  const isSecret = (name: string, value: string) =>
+    SECRET_NAME.test(name) || SECRET_LOOK.test(value) || (key.length >= 8 && value.includes(key));
+
+  const [, host = "", path = "", query = ""] = /^((?:[^/?#]*\/\/)?[^/?#]*)([^?#]*)\??([^#]*)/.exec(baseUrl) ?? [];
+  const segments = path.split("/").map((segment, index, all) => {
+    const name = /^(key|token)s?$/i.exec(all[index - 1] ?? "")?.[0] ?? "";
+    return segment && isSecret(name, segment) ? "…" : segment;
+  });
+  const parameters = query.split("&").filter((parameter) => {
+    const [name = "", value = name] = parameter.split("=");
+    return parameter && !isSecret(name, value);
+  });
+  const kept =
+    host.replace(USER_AND_PASSWORD, "") + segments.join("/") + (parameters[0] ? `?${parameters.join("&")}` : "");
+  return { baseUrl: kept, model, apiKey: "", lostSecret: lostSecret || kept !== baseUrl.replace(/[?&]$/, "") };
 }

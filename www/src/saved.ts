@@ -1,38 +1,24 @@
-/** What a reload keeps. It stays in this tab's session storage, and has no place for the API key. */
+/** What a reload keeps. It stays in this tab's session storage, with a key for each screen so that one cannot lose another. */
 
-import type { Message } from "haltwise";
-import type { Connection } from "./providers.js";
-import type { Ending } from "./run/types.js";
-import type { Setup } from "./scenarios.js";
+import { type Connection, withoutSecrets } from "./providers.js";
 
-export type Saved = {
-  scenario: string;
-  /** By scenario. */
-  setups: Record<string, Setup>;
-  connection: Connection;
-  messages: Message[];
-  ending?: Ending;
-  /** The name of the file that the messages came from, if they are a recorded run. */
-  file?: string;
-};
+const PREFIX = "haltwise-demo-2:";
 
-const KEY = "haltwise-demo-1";
-
-export function load(): Saved | undefined {
+export function load<Value>(key: string): Value | undefined {
   try {
-    return JSON.parse(sessionStorage.getItem(KEY) ?? "null") ?? undefined;
+    return JSON.parse(sessionStorage.getItem(PREFIX + key) ?? "null") ?? undefined;
   } catch {
     return undefined;
   }
 }
 
-/** False if storage is full or forbidden. */
-export function save(saved: Saved): boolean {
-  // Some services take their key in the address.
-  const baseUrl = saved.connection.baseUrl.replace(/[?#].*/, "").replace(/\/\/[^/]*@/, "//");
+/** Returns false if storage is full or forbidden. What it held under `key` is then left as it was. */
+export function save(key: string, value: unknown): boolean {
+  const json = JSON.stringify(value, (name, part) =>
+    name === "connection" && part?.baseUrl !== undefined ? withoutSecrets(part as Connection) : part,
+  );
   try {
-    sessionStorage.removeItem(KEY);
-    sessionStorage.setItem(KEY, JSON.stringify({ ...saved, connection: { ...saved.connection, baseUrl } }));
+    sessionStorage.setItem(PREFIX + key, json);
     return true;
   } catch {
     return false;

@@ -1,22 +1,36 @@
 /** What the page can show. The model's side of each scripted scenario is in ../scripted/scripts.ts. */
 
 import type { PolicyNode } from "./policy/tree.js";
+import { type Connection, PRESETS } from "./providers.js";
 import type { TOOLS } from "./tools.js";
 
-export type AgentSetup = { name: string; systemMessage: string; tools?: (keyof typeof TOOLS)[] };
+export type AgentSetup = {
+  name: string;
+  systemMessage: string;
+  tools?: (keyof typeof TOOLS)[];
+  handoffs?: string[];
+  /** An agent with this has no model, and always answers with a message of type `stop`. */
+  stopMessage?: string;
+};
 
-/** All that a visitor can edit about a run, but for the model. */
+/** All that a visitor can edit about a run. */
 export type Setup = {
   task: string;
   agents: AgentSetup[];
   policy: PolicyNode;
   wrapUp?: boolean;
   requireCompletion?: boolean;
+  /** The page offers each of the rest only in a scenario whose setup has it. */
+  verify?: boolean;
+  needsApproval?: boolean;
+  /** The tokens that the runs of a race share, or the text that was typed if that is no number. */
+  budget?: number | string;
+  connection?: Connection;
 };
 
 export type Scenario = {
   id: string;
-  kind: "team" | "runtime" | "own" | "transcript";
+  kind: "team" | "runtime" | "race" | "own" | "transcript";
   title: string;
   summary: string;
   setup: Setup;
@@ -25,7 +39,7 @@ export type Scenario = {
 };
 
 export function isScripted({ kind }: Scenario): boolean {
-  return kind === "team" || kind === "runtime";
+  return kind !== "own" && kind !== "transcript";
 }
 
 const any = (...conditions: PolicyNode[]): PolicyNode => ({ type: "or", conditions });
@@ -39,6 +53,10 @@ function agent(name: string, duty: string, ...tools: NonNullable<AgentSetup["too
 }
 
 const FINISH = "When the task is done, end with the line TASK COMPLETE.";
+
+const SUPPORT = agent("support", "Hand legal questions to the user.");
+const DESK: AgentSetup = { name: "desk", systemMessage: "", stopMessage: "The ticket has left the agents' queue." };
+const DESKS = ["billing", "shipping", "returns", "accounts", "sizing", "warranty", "gifts", "privacy"];
 
 export const SCENARIOS: [Scenario, ...Scenario[]] = [
   {
@@ -69,6 +87,32 @@ export const SCENARIOS: [Scenario, ...Scenario[]] = [
     },
   },
   {
+    id: "verify",
+    kind: "team",
+    title: "DONE is sent back",
+    summary: "The agent says DONE too soon. A verify function tests its answer, and tells it what failed.",
+    setup: {
+      task: "Write a regular expression for dates such as 2026-01-31.",
+      agents: [agent("coder", "When your pattern is right, end with the line DONE.")],
+      policy: any(marker("DONE"), steps(8)),
+      verify: true,
+    },
+    variation: { label: "take its word for it", change: { verify: false } },
+  },
+  {
+    id: "approval",
+    kind: "team",
+    title: "A tool waits for approval",
+    summary: "The refund is not paid until you approve it. Reload the page first, and the call still waits.",
+    setup: {
+      task: "Order 1042 arrived broken. Refund it.",
+      agents: [agent("assistant", FINISH, "refund")],
+      policy: any(marker(), steps(8)),
+      needsApproval: true,
+    },
+    variation: { label: "let the tool run unasked", change: { needsApproval: false } },
+  },
+  {
     id: "wrap-up",
     kind: "team",
     title: "A limit, with a wrap-up",
@@ -82,6 +126,19 @@ export const SCENARIOS: [Scenario, ...Scenario[]] = [
     variation: { label: "turn the wrap-up off", change: { wrapUp: false } },
   },
   {
+    id: "race",
+    kind: "race",
+    title: "Runs race for one budget",
+    summary: "Eight runs start at once. A call must hold its tokens before it is made, so none can overspend.",
+    setup: {
+      task: "Answer the oldest ticket at your desk.",
+      agents: DESKS.map((desk) => agent(desk, "End with the line DONE.")),
+      policy: any(marker("DONE"), steps(8)),
+      budget: 350,
+    },
+    variation: { label: "give them 1,000 tokens", change: { budget: 1000 } },
+  },
+  {
     id: "loop",
     kind: "team",
     title: "A tool loop",
@@ -92,6 +149,18 @@ export const SCENARIOS: [Scenario, ...Scenario[]] = [
       policy: any(marker(), { type: "loop" }, steps(12)),
     },
     variation: { label: "remove the loop condition", change: { policy: any(marker(), steps(12)) } },
+  },
+  {
+    id: "repetition",
+    kind: "team",
+    title: "A reply goes in circles",
+    summary: "One sentence comes again and again. The response is cut as it streams.",
+    setup: {
+      task: "Describe our new kettle for the shop's page.",
+      agents: [agent("writer", FINISH)],
+      policy: any(marker(), { type: "repetition" }, tokens(600)),
+    },
+    variation: { label: "remove the repetition condition", change: { policy: any(marker(), tokens(600)) } },
   },
   {
     id: "hang",
@@ -122,6 +191,18 @@ export const SCENARIOS: [Scenario, ...Scenario[]] = [
     variation: { label: "stop requiring it", change: { requireCompletion: false } },
   },
   {
+    id: "handoff",
+    kind: "team",
+    title: "A handoff to a person",
+    summary: "The agent hands a ticket to you. When you continue, the desk's own code closes it with a stop message.",
+    setup: {
+      task: "A customer asks us to delete their account and all its invoices.",
+      agents: [{ ...SUPPORT, handoffs: ["user"] }, DESK],
+      policy: any({ type: "handoff", target: "user" }, { type: "stopMessage" }, messages(10)),
+    },
+    variation: { label: "take the handoff away", change: { agents: [SUPPORT, DESK] } },
+  },
+  {
     id: "runtime",
     kind: "runtime",
     title: "A handler stops a runtime",
@@ -145,6 +226,7 @@ export const SCENARIOS: [Scenario, ...Scenario[]] = [
         agent("writer", `Turn the facts into one plain paragraph. ${FINISH}`),
       ],
       policy: any(marker(), messages(6), { type: "loop" }, { type: "repetition" }, { type: "timeout", seconds: 120 }),
+      connection: { ...PRESETS.Ollama, apiKey: "" },
     },
   },
   {

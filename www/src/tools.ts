@@ -28,4 +28,10 @@ export const TOOLS = {
       throw new Error(`404: there is no export ${id}`);
     },
   },
+  refund: {
+    name: "refund",
+    description: "Pay an order's price back to its customer.",
+    parameters: takes("order"),
+    execute: ({ order }: { order: string }) => `Paid 240 back for order ${order}.`,
+  },
 } satisfies Record<string, Tool>;

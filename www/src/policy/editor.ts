@@ -8,14 +8,19 @@ import { childPath, type PolicyNode } from "./tree.js";
 
 const GROUPS = { or: "Any of these (or)", and: "All of these (and)" };
 
-/** Draws `policy` in `container`. Edits change its nodes, then call `onEdit`. */
-export function drawEditor(container: HTMLElement, policy: PolicyNode, onEdit: () => void): void {
+/** Makes a change to the policy. `loss` says what it throws away. */
+export type Edit = (change: () => void, loss?: string) => void;
+
+/** Draws `policy` in `container`. Its nodes are changed in place, through `edit`. */
+export function drawEditor(container: HTMLElement, policy: PolicyNode, edit: Edit): void {
   const draw = () => fill(container, group(policy, ""));
 
-  /** Redraws after a node came or went, and keeps the keyboard's place. */
-  function reshape(focusPath: string): void {
-    draw();
-    onEdit();
+  /** Adds or removes a node, and keeps the keyboard's place. */
+  function reshape(focusPath: string, change: () => void, loss?: string): void {
+    edit(() => {
+      change();
+      draw();
+    }, loss);
     container.querySelector<HTMLElement>(`[data-node="${focusPath}"]`)?.focus();
   }
 
@@ -23,19 +28,18 @@ export function drawEditor(container: HTMLElement, policy: PolicyNode, onEdit: (
     const children = node.conditions ?? [];
     const operator = h("select", { "aria-label": "Combine conditions" }, ...options(Object.entries(GROUPS)));
     operator.value = node.type;
-    operator.addEventListener("change", () => {
-      node.type = operator.value;
-      onEdit();
-    });
+    operator.addEventListener("change", () =>
+      edit(() => {
+        node.type = operator.value;
+      }),
+    );
 
     const items = children.map((child, index) => {
-      const removeChild = () => {
-        children.splice(index, 1);
-        reshape(path);
-      };
+      const removeChild = () =>
+        reshape(path, () => children.splice(index, 1), `${LEAVES.get(child.type)?.label ?? "A group"} was removed.`);
       return h("li", {}, (child.conditions ? group : leaf)(child, childPath(path, index), removeChild));
     });
-    const add = (child: PolicyNode) => reshape(childPath(path, children.push(child) - 1));
+    const add = (child: PolicyNode) => reshape(childPath(path, children.length), () => children.push(child));
     const head = h("div", { class: "node-head" }, operator, remove && badge(), remove && removeButton("group", remove));
     return frame("group", "Group of conditions", path, head, h("ul", {}, ...items), errorSlot(path), adder(add));
   }
@@ -43,7 +47,7 @@ export function drawEditor(container: HTMLElement, policy: PolicyNode, onEdit: (
   function leaf(node: PolicyNode, path: string, remove: () => void): HTMLElement {
     const { label, description, fields, starter } = LEAVES.get(node.type) as Leaf;
     const isMain = ({ key }: Field) => key in starter || key in node;
-    const inputs = fields.map((option) => ({ option, element: optionField(option, node, path, onEdit) }));
+    const inputs = fields.map((option) => ({ option, element: optionField(option, node, path, edit) }));
     const toggle = button("Options", () => expand(toggle.ariaExpanded === "false"), { class: "quiet" });
     /** An option that is set stays in sight, and so does its error. */
     function expand(isOpen: boolean): void {

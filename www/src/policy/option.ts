@@ -4,9 +4,15 @@ import type { Json } from "haltwise";
 import { h } from "../dom.js";
 import { field } from "../view/field.js";
 import type { Field } from "./catalogue.js";
-import type { PolicyNode } from "./tree.js";
 
-export function optionField(option: Field, node: PolicyNode, path: string, onEdit: () => void): HTMLElement {
+type Options = Record<string, unknown>;
+
+export function optionField(
+  option: Field,
+  node: Options,
+  path: string,
+  edit: (change: () => void) => void,
+): HTMLElement {
   const { key, kind, label, description } = option;
   const input = h("input", {
     type: kind === "boolean" ? "checkbox" : "text",
@@ -22,14 +28,15 @@ export function optionField(option: Field, node: PolicyNode, path: string, onEdi
 
   input.addEventListener("input", () => {
     const value = kind === "boolean" ? input.checked || undefined : parse(input.value, option);
-    if (value === undefined) delete node[key];
-    else node[key] = value;
-    onEdit();
+    edit(() => {
+      if (value === undefined) delete node[key];
+      else node[key] = value;
+    });
   });
   return field(label, input, path + key);
 }
 
-function format(value: PolicyNode[string]): string {
+function format(value: unknown): string {
   if (Array.isArray(value)) return value.join(", ");
   return typeof value === "object" ? JSON.stringify(value) : String(value ?? "");
 }

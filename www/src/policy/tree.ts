@@ -26,25 +26,22 @@ export function problemsIn(node: PolicyNode, path = ""): Problem[] {
 /** A token condition's status has a child for each of its limits, in this order. */
 const LIMITS = ["max", "seconds", "maxTotalTokens", "maxInputTokens", "maxOutputTokens"];
 
-const fullness = ({ limit, observed }: { limit: number; observed: number }) => (limit ? observed / limit : 1);
+/** Limits that each model call takes one from. */
+const COUNTS = ["maxMessages", "maxSteps"];
 
-/** The policy with each limit that fired raised to twice itself, or twice what was spent if that is more. */
-export function withHigherLimits(node: PolicyNode, status: Status | undefined): PolicyNode {
+/** The policy with each limit doubled that has fired, or that has no room for so many `calls`. */
+export function withHigherLimits(node: PolicyNode, status: Status | undefined, calls: number): PolicyNode {
+  if (!status) return node;
   if (node.conditions) {
-    const conditions = node.conditions.map((child, index) => withHigherLimits(child, status?.children?.[index]));
+    const conditions = node.conditions.map((child, index) => withHigherLimits(child, status.children?.[index], calls));
     return { ...node, conditions };
   }
-  if (!status?.fired) return node;
+  const keys = node.type === "loop" ? ["repeats"] : LIMITS.filter((key) => typeof node[key] === "number");
   const raised = { ...node };
-  const gauges = (status.children ?? [status]).map(({ limit = 0, observed = 0 }) => ({ limit, observed }));
-  // A wrap-up fires a limit before it is spent, and then the fullest is the one to raise.
-  const threshold = Math.min(1, Math.max(...gauges.map(fullness)));
-  for (const [index, key] of LIMITS.filter((key) => typeof node[key] === "number").entries()) {
-    const gauge = gauges[index];
-    if (!gauge || fullness(gauge) < threshold) continue;
-    const base = key === "seconds" ? gauge.limit : Math.max(gauge.limit, gauge.observed);
-    raised[key] = Math.max(Number(node[key]), base * 2 || 1);
+  for (const [index, key] of keys.entries()) {
+    const { fired, limit = 0, observed = 0 } = status.children?.[index] ?? status;
+    const isShort = COUNTS.includes(node.type) && limit - observed < calls;
+    if (fired || isShort) raised[key] = 2 * limit || 1;
   }
-  if (node.type === "loop" || node.type === "repetition") raised.repeats = 2 * (status.limit ?? 1);
   return raised;
 }

@@ -1,16 +1,24 @@
 /** Recorded runs. This module and `haltwise/replay` are loaded only when there is a transcript. */
 
 import { type Message, type Stop, TerminationCondition } from "haltwise";
-import { type Run, readRuns, replay } from "haltwise/replay";
+import { type ReplayedRun, type Run, readRuns, replay, type Summary } from "haltwise/replay";
+import { lacksPrice } from "../advice.js";
 import { count } from "../dom.js";
+import { inWords } from "../policy/catalogue.js";
 import type { PolicyNode } from "../policy/tree.js";
 
 const MAX_MEGABYTES = 20;
+const GROUPS = [
+  ["good", "Good runs cut"],
+  ["failed", "Failed runs cut"],
+  ["unknown", "Runs of unknown outcome cut"],
+] as const;
 
 export type Replayed = {
   stop: Stop | null;
   /** How many messages come before the stop. */
   cut: number;
+  verdict: string;
   heading: string;
   notes: (string | false)[];
 };
@@ -32,24 +40,59 @@ export async function runsIn(file: File): Promise<Run[]> {
   throw new Error(`${file.name}: this page reads up to ${MAX_MEGABYTES} MB. For more, use: npx haltwise replay`);
 }
 
-export function replayOne(policy: PolicyNode, messages: Message[]): Replayed | undefined {
-  const [run] = replay(TerminationCondition.fromJSON(policy), [{ messages }]).runs;
-  if (!run) return undefined;
+/** What the policy would have done to each run, and the totals in words if there are several. */
+export function replayAll(policy: PolicyNode, recorded: Run[]): { runs: Replayed[]; totals: string[] } {
+  const { runs, summary } = replay(TerminationCondition.fromJSON(policy), recorded);
+  return {
+    runs: runs.map((run, index) => describe(run, recorded[index]?.messages ?? [])),
+    totals: runs.length > 1 ? totalsOf(summary) : [],
+  };
+}
+
+function describe(run: ReplayedRun, messages: Message[]): Replayed {
   const { stop, steps, stoppedAfterStep, tokens, tokensSaved, estimated, notJudged } = run;
   const about = estimated ? "about " : "";
+  const size = `${count(steps, "step")}, ${about}${count(tokens, "token")}`;
+  if (stop?.causes.every(({ outcome }) => outcome === "error")) {
+    const advice =
+      stop.causes.some(lacksPrice) &&
+      "Cost needs each step's usage, and a price for its model under Prices. Remove Cost to judge the run by the rest.";
+    return {
+      stop: null,
+      cut: messages.length,
+      verdict: "Not judged",
+      heading: size,
+      notes: [`${stop.reason}.`, advice],
+    };
+  }
   const taken = stoppedAfterStep ?? steps;
   const saving = `${count(steps - taken, "step")} and ${about}${tokensSaved.toLocaleString("en")} of ${count(tokens, "token")}`;
+  const lack = (type: string) => (type === "loop" ? "text" : "timestamps");
   return {
     stop,
     cut: stop ? placeOfCut(messages, taken, stop) : messages.length,
-    heading: stop
-      ? `Would stop after step ${taken} of ${steps}`
-      : `${count(steps, "step")}, ${about}${count(tokens, "token")}`,
+    verdict: stop ? inWords(stop.outcome) : "Not stopped",
+    heading: stop ? `Would stop after step ${taken} of ${steps}` : size,
     notes: [
-      run.cut ? `That would have saved ${saving}.` : taken === steps && "The policy lets every step through.",
-      notJudged.length > 0 && `Not judged, for want of timestamps: ${notJudged.join(", ")}.`,
+      run.cut && `That would have saved ${saving}.`,
+      taken === steps && notJudged.length === 0 && "The policy lets every step through.",
+      ...notJudged.map((type) => `${inWords(type)} was not judged, since the run has no ${lack(type)}.`),
     ],
   };
+}
+
+/** The same counts as `haltwise replay` prints. */
+function totalsOf(summary: Summary): string[] {
+  const lines = GROUPS.flatMap(([group, title]) => {
+    const { runs, cut, steps, stepsSaved, tokensSaved } = summary[group];
+    if (runs === 0) return [];
+    const tokens = `${summary.estimated ? "about " : ""}${count(tokensSaved, "token")}`;
+    const saving = group === "good" ? "" : `, saving ${stepsSaved} of ${count(steps, "step")} and ${tokens}`;
+    return `${title}: ${cut} of ${runs}${saving}`;
+  });
+  return summary.notJudged > 0
+    ? [...lines, `Not judged, in whole or in part: ${count(summary.notJudged, "run")}`]
+    : lines;
 }
 
 /** After the last step taken and its results, or after the evidence if that is later. */

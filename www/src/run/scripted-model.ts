@@ -1,21 +1,25 @@
 /** The page's way to the scripted endpoint: the local server or, in a static build, a service worker. */
 
 import { OpenAIChat } from "haltwise";
+import type { Model } from "./respond.js";
 
 /** Set by the bundler. */
 declare const IS_STATIC: boolean;
 
 const WORKER_WAIT_MS = 30_000;
-let transport: Promise<typeof fetch | undefined> | undefined;
+let transport: Promise<typeof fetch> | undefined;
 
-export async function scriptedModel(script: string): Promise<OpenAIChat> {
+export function scriptedModel(script: string): Model {
+  const options = { model: "scripted", baseUrl: `scripted/${script}/v1` };
+  if (!IS_STATIC) return new OpenAIChat(options);
   transport ??= findTransport();
-  return new OpenAIChat({ model: "scripted", baseUrl: `scripted/${script}/v1`, fetch: await transport });
+  const ready = transport;
+  const llm = new OpenAIChat({ ...options, fetch: async (url, init) => (await ready)(url, init) });
+  return Object.assign(llm, { ready });
 }
 
-/** Nothing, if the browser's own fetch will do. */
-async function findTransport(): Promise<typeof fetch | undefined> {
-  if (!IS_STATIC || (await startWorker().catch(() => false))) return undefined;
+async function findTransport(): Promise<typeof fetch> {
+  if (await startWorker().catch(() => false)) return fetch;
   // Browsers allow no service worker on plain HTTP, nor in some private windows, so the endpoint runs in the page.
   const { answer } = await import("../../scripted/endpoint.js");
   return (url, options) => answer(new Request(url, options));

@@ -1,36 +1,25 @@
-/** A run as a round-robin team. */
+/** A setup as a round-robin team. */
 
-import { ChatAgent, HaltwiseError, type Monitor, RoundRobinTeam, TerminationCondition } from "haltwise";
+import { type Agent, ChatAgent, type ChatModel, HaltwiseError, RoundRobinTeam, TerminationCondition } from "haltwise";
+import type { Setup } from "../scenarios.js";
 import { TOOLS } from "../tools.js";
-import type { Ending, Play } from "./types.js";
 
-export async function playTeam(play: Play): Promise<Ending> {
-  const { setup, llm, task, from, signal } = play;
-  const team = new RoundRobinTeam({
-    agents: setup.agents.map(
-      ({ name, systemMessage, tools = [] }) =>
-        new ChatAgent({ name, llm, systemMessage, tools: tools.map((tool) => TOOLS[tool]) }),
-    ),
+/** Throws, with the field as the error's path, if the agents cannot form a team. */
+export function teamOf(setup: Setup, llm: ChatModel): RoundRobinTeam {
+  const refuse = (path: string, advice: string) => new HaltwiseError("invalid_argument", advice, { path });
+  if (setup.agents.length === 0) throw refuse("agents", "add at least one agent");
+
+  const agents = setup.agents.map(({ name, systemMessage, tools = [], handoffs, stopMessage }, index): Agent => {
+    if (!name.trim()) throw refuse(`agents[${index}].name`, "give this agent a name");
+    if (stopMessage) return { name, reply: () => ({ type: "stop", source: name, content: stopMessage }) };
+    const needsApproval = setup.needsApproval === true;
+    const own = tools.map((tool) => ({ ...TOOLS[tool], needsApproval }));
+    return new ChatAgent({ name, llm, systemMessage, tools: own, handoffs });
+  });
+  return new RoundRobinTeam({
+    agents,
     terminationCondition: TerminationCondition.fromJSON(setup.policy),
     wrapUp: setup.wrapUp,
     requireCompletion: setup.requireCompletion,
   });
-
-  let monitor: Monitor | undefined;
-  for await (const event of team.runStream({ task, resume: from?.ending.state, signal })) {
-    if (event.type === "start") {
-      monitor = event.monitor;
-      play.onStart(monitor);
-    }
-    if (event.type === "turn") play.onTurn(event.source);
-    if (event.type === "delta") play.onDelta(event);
-    if (event.type === "message") play.onMessage(event.message);
-    if (event.type === "result" && monitor) {
-      const { stop, status, usage, state, wrappedUp, error } = event.result;
-      const note = wrappedUp ? "The last call went on a final answer, with tools off." : undefined;
-      const errorCode = error instanceof HaltwiseError ? error.code : undefined;
-      return { stop, status, usage, state, note, errorCode, snapshot: monitor.snapshot() };
-    }
-  }
-  throw new Error("The run ended without a result");
 }

@@ -5,13 +5,17 @@ import type { Session } from "../session.js";
 
 export function mountFollow(session: Session): () => void {
   const end = byId("end");
-  let run: unknown;
+  let wasRunning = false;
   let isFollowing = true;
   let scrolledTo = 0;
 
   return () => {
-    if (!session.live) return;
-    if (run !== session.live) [run, isFollowing] = [session.live, true];
+    const { isRunning, scenario } = session.screen;
+    const hasStarted = !wasRunning;
+    wasRunning = isRunning;
+    // A race is read from its bar, at the top.
+    if (!isRunning || scenario.kind === "race") return;
+    if (hasStarted) isFollowing = true;
     else if (scrollY !== scrolledTo) {
       const { bottom } = end.getBoundingClientRect();
       isFollowing = bottom > 0 && bottom < innerHeight + 80;

@@ -41,7 +41,7 @@ export function messageView(message: Message, index: number, causes: Cause[]): H
   return h("div", { class: classes.filter(Boolean).join(" "), id: `message-${index}`, tabindex: "-1" }, speaker, body);
 }
 
-export function draftView({ source, text, reasoning }: Record<"source" | "text" | "reasoning", string>): HTMLElement {
+export function draftView({ source, text }: Record<"source" | "text", string>, reasoning = ""): HTMLElement {
   const body = h(
     "div",
     { class: "body" },

@@ -1,16 +1,21 @@
 /** The form for the visitor's own model, agents and task. */
 
 import { button, byId, fill, h } from "../dom.js";
-import { PRESETS } from "../providers.js";
-import type { AgentSetup } from "../scenarios.js";
+import { type Connection, PRESETS } from "../providers.js";
+import type { AgentSetup, Setup } from "../scenarios.js";
 import type { Session } from "../session.js";
 import { errorSlot, field, showProblems } from "./field.js";
+
+const LOST_SECRET = {
+  path: "baseUrl",
+  text: "Part of this address looked like a secret, so it was not stored. Enter it again.",
+};
 
 export function mountModelForm(session: Session): () => void {
   const panel = byId<HTMLDetailsElement>("own");
   const form = byId<HTMLFieldSetElement>("own-fields");
-  let isDrawn = false;
-  let wasLive = false;
+  let drawn: Setup | undefined;
+  let wasRunning = false;
 
   /** A control that edits `object[key]`. */
   function bind<Key extends string>(object: Record<Key, string>, key: Key, type = "text"): HTMLElement {
@@ -18,24 +23,23 @@ export function mountModelForm(session: Session): () => void {
     control.autocomplete = "off";
     control.autocapitalize = "off";
     control.value = object[key];
-    control.addEventListener("input", () => {
-      object[key] = control.value;
-      session.problem = undefined;
-      session.commit();
-    });
+    control.addEventListener("input", () =>
+      session.screen.edit(() => {
+        object[key] = control.value;
+        if (key === "baseUrl") (object as Partial<Connection>).lostSecret = false;
+      }),
+    );
     return control;
   }
 
   /** A button that changes more than one field, so draws the form again and then takes back the focus. */
-  function action(label: string, id: string, change: () => void, attributes = {}): HTMLElement {
+  function action(label: string, attributes: Record<string, string>, change: () => void, loss?: string): HTMLElement {
     const act = () => {
-      change();
-      draw();
-      session.problem = undefined;
-      session.commit();
-      (document.getElementById(id) ?? byId("add-agent")).focus();
+      drawn = undefined;
+      session.screen.edit(change, loss);
+      byId(attributes.id ?? "add-agent").focus();
     };
-    return button(label, act, { id, ...attributes });
+    return button(label, act, attributes);
   }
 
   function agentRow(agent: AgentSetup, index: number, agents: AgentSetup[]): HTMLElement {
@@ -45,19 +49,18 @@ export function mountModelForm(session: Session): () => void {
       { class: "agent-row", role: "group", "aria-label": `Agent ${index + 1}` },
       field("Agent", bind(agent, "name"), `agents[${index}]`),
       field("Instructions", bind(agent, "systemMessage", "textarea"), `agents[${index}].systemMessage`),
-      action("×", `remove-agent-${index}`, () => agents.splice(index, 1), attributes),
+      action("×", attributes, () => agents.splice(index, 1), `Agent ${index + 1} was removed.`),
     );
   }
 
-  function draw(): void {
-    const { setup, state } = session;
-    const presets = Object.entries(PRESETS).map(([name, preset], index) =>
-      action(name, `preset-${index}`, () => {
+  function draw(setup: Setup, connection: Connection): void {
+    const presets = Object.entries(PRESETS).map(([name, preset], index) => {
+      const use = () => {
         // One provider's key must not go to another.
-        if (state.connection.baseUrl !== preset.baseUrl) session.apiKey = "";
-        state.connection = { ...preset };
-      }),
-    );
+        setup.connection = { ...preset, apiKey: connection.baseUrl === preset.baseUrl ? connection.apiKey : "" };
+      };
+      return action(name, { id: `preset-${index}` }, use, `The preset for ${name} replaced the connection.`);
+    });
     const addAgent = () => {
       let number = setup.agents.length + 1;
       while (setup.agents.some(({ name }) => name === `agent${number}`)) number++;
@@ -70,31 +73,30 @@ export function mountModelForm(session: Session): () => void {
       h(
         "div",
         { class: "pair" },
-        field("Base URL", bind(state.connection, "baseUrl", "url"), "baseUrl"),
-        field("Model", bind(state.connection, "model"), "model"),
+        field("Base URL", bind(connection, "baseUrl", "url"), "baseUrl"),
+        field("Model", bind(connection, "model"), "model"),
       ),
-      field("API key", bind(session, "apiKey", "password"), "apiKey", keyHint),
+      field("API key", bind(connection, "apiKey", "password"), "apiKey", keyHint),
       ...setup.agents.map(agentRow),
-      h("div", {}, action("Add an agent", "add-agent", addAgent), errorSlot("")),
+      h("div", {}, action("Add an agent", { id: "add-agent" }, addAgent), errorSlot("")),
       field("Task", bind(setup, "task", "textarea"), "task"),
     );
   }
 
   return () => {
-    const { scenario, live, problem } = session;
-    panel.hidden = scenario.kind !== "own";
-    if (panel.hidden) return;
-    if (!isDrawn) {
-      draw();
-      panel.open = session.state.messages.length === 0;
+    const { setup, runs, isRunning, problem } = session.screen;
+    const { connection } = setup;
+    panel.hidden = !connection;
+    if (!connection) return;
+    if (drawn !== setup) {
+      if (form.childElementCount === 0) panel.open = runs.length === 0 || runs[0]?.view.stop?.outcome === "error";
+      drawn = setup;
+      draw(setup, connection);
     }
-    if (live && !wasLive) panel.open = false;
-    if (wasLive && session.state.ending?.stop.outcome === "error") panel.open = true;
-    [isDrawn, wasLive] = [true, Boolean(live)];
-    form.disabled = Boolean(live);
-    // A blank name is refused by its agent, which does not know its place in the team.
-    const blank = session.setup.agents.findIndex(({ name }) => !name.trim());
-    const path = problem?.path === "name" ? `agents[${blank}].name` : (problem?.path ?? "");
-    showProblems(form, problem?.path ? [{ ...problem, path }] : []);
+    if (isRunning && !wasRunning) panel.open = false;
+    if (wasRunning && runs[0]?.view.stop?.outcome === "error") panel.open = true;
+    wasRunning = isRunning;
+    form.disabled = isRunning;
+    showProblems(form, [...(connection.lostSecret ? [LOST_SECRET] : []), ...(problem?.path ? [problem] : [])]);
   };
 }

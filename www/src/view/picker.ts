@@ -6,14 +6,14 @@ import type { Session } from "../session.js";
 
 export function mountPicker(session: Session): () => void {
   const buttons = SCENARIOS.map((scenario) => {
-    const element = button(scenario.title, () => session.choose(scenario));
+    const element = button(scenario.title, () => session.open(scenario));
     byId(isScripted(scenario) ? "scenarios" : "yours").append(h("li", {}, element));
     return { scenario, element };
   });
   let shown: Scenario | undefined;
   return () => {
-    if (shown === session.scenario) return;
-    shown = session.scenario;
+    if (shown === session.screen.scenario) return;
+    shown = session.screen.scenario;
     for (const { scenario, element } of buttons) {
       element.ariaCurrent = String(scenario === shown);
       if (scenario !== shown) continue;

@@ -1,15 +1,13 @@
-/** The middle of the page: the controls, the conversation and the stop. */
+/** The middle of the page: the conversation and the stop. */
 
-import type { Message, Stop, Usage } from "haltwise";
-import { button, byId, type Child, count, fill, h, setText } from "../dom.js";
-import { problemsIn } from "../policy/tree.js";
-import { adviceFor } from "../providers.js";
-import { continuations } from "../run/continuations.js";
-import type { Ending } from "../run/types.js";
-import { isScripted } from "../scenarios.js";
+import type { Message, Stop } from "haltwise";
+import { plainReason } from "../advice.js";
+import { button, byId, type Child, fill, h, setText } from "../dom.js";
+import type { Replayed } from "../run/replay.js";
 import type { Session } from "../session.js";
-import { Conversation } from "./conversation.js";
+import { type Ending, endingOf } from "./ending.js";
 import { draftView } from "./message.js";
+import { MessageList } from "./message-list.js";
 import { stopView } from "./stop.js";
 import type { Transcripts } from "./transcripts.js";
 
@@ -17,104 +15,63 @@ const MOST_BEFORE = 200;
 const MOST_AFTER = 20;
 
 export function mountStage(session: Session, transcripts: Transcripts): () => void {
-  const before = new Conversation(byId("messages"));
-  const after = new Conversation(byId("unspent"));
+  const before = new MessageList(byId("messages"));
+  const after = new MessageList(byId("unspent"));
   const card = byId("stop");
-  const run = byId<HTMLButtonElement>("run");
-  const stopNow = byId("stop-now");
-  const stopLater = byId("stop-later");
-  // Run and Stop now take each other's place, so the second half of a double click would undo the first.
-  byId("controls").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
-  run.addEventListener("click", () => session.run());
-  stopNow.addEventListener("click", () => session.stopNow());
-  stopLater.addEventListener("click", () => session.stopAfterStep());
+  let drawnCard: string | undefined;
 
-  function drawControls(): void {
-    const { scenario, setup, live, state, problem, isSaved } = session;
-    const isTranscript = scenario.kind === "transcript";
-    const isInvalid = !live && problemsIn(setup.policy).length > 0;
-    setText(byId("title"), scenario.title);
-    setText(byId("summary"), scenario.summary);
-    byId("scripted").hidden = !isScripted(scenario);
-    byId("waiting").hidden = isTranscript || Boolean(live) || state.messages.length > 0;
-    run.hidden = Boolean(live) || isTranscript;
-    run.disabled = isInvalid;
-    run.classList.toggle("primary", !state.ending);
-    setText(run, state.ending ? "Run again" : "Run");
-    stopNow.hidden = stopLater.hidden = !live;
-    setText(stopLater, live?.isStopping ? "Finishing this step…" : "Stop after this step");
-    const notices = [
-      isInvalid && "The policy has an error. It is marked beside its field.",
-      (scenario.kind !== "own" || !problem?.path) && problem?.text,
-      !isSaved && "The browser would not store this run, so a reload will lose it.",
-    ];
-    setText(byId("notice"), notices.filter(Boolean).join(" "));
+  function messagesOnStage(): readonly Message[] {
+    const { scenario, setup, runs } = session.screen;
+    if (scenario.kind === "transcript") return transcripts.messages;
+    if (scenario.kind === "race") return [];
+    return runs[0]?.view.messages ?? (scenario.kind === "own" ? [] : [{ source: "user", content: setup.task }]);
   }
 
-  function drawMessages(messages: Message[], cut: number, stop: Stop | null | undefined): void {
+  function drawMessages(messages: readonly Message[], cut = messages.length, stop?: Stop | null): void {
     before.show(messages, { start: Math.max(0, cut - MOST_BEFORE), end: cut, total: cut }, stop);
     after.show(messages, { start: cut, end: cut + MOST_AFTER, total: messages.length - cut });
   }
 
-  function endingView(ending: Ending, stop: Stop): Child[] {
-    const { usage, note, errorCode } = ending;
-    const { scenario, setup, state } = session;
-    const { variation } = scenario;
-    const ways = continuations(setup.policy, ending);
-    const actions = ways.map((way) => button(way.label, () => session.carryOn(way)));
-    if (variation && JSON.stringify(setup) === JSON.stringify(scenario.setup)) {
-      const vary = () => session.choose(scenario, variation.change);
-      actions.push(button(`Try this: ${variation.label}`, vary, { class: "link" }));
-    }
-    const notes = [
-      note,
-      scenario.kind === "own" && adviceFor(errorCode, state.connection),
-      ways.length === 0 && "This run cannot go on under the policy as it is now. Run it again.",
-    ];
-    return stopView(stop, headingFor(usage), notes, actions);
+  function actionsFor({ needsPrice }: Ending): Child[] {
+    const { screen } = session;
+    const { variation, setup } = screen.scenario;
+    // The card outlives an edit that changes none of its words, so each button looks its way up when it is pressed.
+    const goOn = (index: number) => screen.ways[index] && screen.goOn(screen.ways[index]);
+    const editPrices = () => document.querySelector<HTMLElement>('input:has(~ [data-path$="prices"])')?.focus();
+    const vary = () => screen.run(structuredClone({ ...setup, ...variation?.change }));
+    return [
+      ...screen.ways.map(({ label }, index) => button(label, () => goOn(index))),
+      needsPrice && button("Edit Prices", editPrices),
+      variation && !screen.isPolicyEdited && button(`Try this: ${variation.label}`, vary, { class: "link" }),
+    ].filter(Boolean);
   }
 
   return () => {
-    const hadFocus = document.activeElement?.closest(".controls, #stop");
-    const { scenario, setup, live, state } = session;
-    const { messages, ending } = state;
+    const { scenario, runs, ways, isPolicyEdited } = session.screen;
     const replayed = scenario.kind === "transcript" ? transcripts.replayed : undefined;
-    const stop = replayed?.stop ?? (ending && withEvidence(ending, messages));
-    drawControls();
+    const ending = endingOf(session.screen);
+    const stop = replayed?.stop ?? ending?.stop;
+    const run = scenario.kind === "race" ? undefined : runs[0];
 
-    const isWaiting = messages.length === 0 && !live && isScripted(scenario);
-    if (isWaiting) drawMessages([{ source: "user", content: setup.task }], 1, undefined);
-    else drawMessages(messages, replayed?.cut ?? messages.length, stop);
-    fill(byId("draft"), live?.draft && draftView(live.draft));
-
-    card.hidden = !ending && !replayed;
+    drawMessages(messagesOnStage(), replayed?.cut, stop);
+    const draft = run?.view.draft ?? (run?.call && { source: run.call.source, text: "" });
+    fill(byId("draft"), draft && draftView(draft, run?.call?.reasoning));
     document.body.dataset.outcome = stop?.outcome ?? "";
-    if (ending && stop) fill(card, ...endingView(ending, stop));
-    else if (replayed?.stop) fill(card, ...stopView(replayed.stop, replayed.heading, replayed.notes));
-    else if (replayed) {
-      const notes = replayed.notes.map((note) => note && h("p", { class: "note" }, note));
-      fill(card, h("p", { class: "eyebrow" }, replayed.heading), h("h3", {}, "Not stopped"), ...notes);
-    }
-    const verdict = stop
-      ? `Stopped: ${stop.outcome}. ${stop.reason}`
-      : replayed && "The policy would not stop this run.";
-    setText(byId("announcer"), verdict ?? "");
+    card.hidden = !ending && !replayed;
 
-    // The button that had the keyboard's focus may just have gone.
-    if (hadFocus && !(hadFocus.contains(document.activeElement) && document.activeElement?.checkVisibility())) {
-      (live ? stopNow : card.hidden ? run : card).focus({ preventScroll: true });
-    }
+    // Drawing the same card again would take the focus, or a click, from its buttons.
+    const content = JSON.stringify([scenario.id, ending, replayed, ways.map(({ label }) => label), isPolicyEdited]);
+    if (content === drawnCard) return;
+    drawnCard = content;
+    if (ending) fill(card, ...stopView(ending.stop, ending.heading, ending.notes, actionsFor(ending)));
+    else fill(card, ...(replayed ? replayedView(replayed) : []));
+    const reasons = stop?.causes.map(plainReason).join("; ");
+    setText(byId("announcer"), stop ? `Stopped: ${stop.outcome}. ${reasons}` : (replayed?.verdict ?? ""));
   };
 }
 
-/** A stop in mid-response, or for want of a declaration, names no message. The last one is where it happened. */
-function withEvidence({ stop, errorCode }: Ending, messages: Message[]): Stop {
-  if (!messages.at(-1)?.partial && errorCode !== "completion_not_declared") return stop;
-  const causes = stop.causes.map((cause) => ({ ...cause, messageIndex: cause.messageIndex ?? messages.length - 1 }));
-  return { ...stop, causes };
-}
-
-function headingFor({ inputTokens, outputTokens, estimated }: Usage): string {
-  const tokens = inputTokens + outputTokens;
-  return tokens === 0 ? "Stopped" : `Stopped after ${estimated ? "about " : ""}${count(tokens, "token")}`;
+function replayedView({ stop, verdict, heading, notes }: Replayed): Child[] {
+  if (stop) return stopView(stop, heading, notes);
+  const paragraphs = notes.map((note) => note && h("p", { class: "note" }, note));
+  return [h("p", { class: "eyebrow" }, heading), h("h3", {}, verdict), ...paragraphs];
 }

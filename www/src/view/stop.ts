@@ -1,6 +1,7 @@
 /** The stop: its outcome, every cause, and a way to the evidence. */
 
 import type { Cause, Outcome, Stop } from "haltwise";
+import { plainReason } from "../advice.js";
 import { button, type Child, h } from "../dom.js";
 import { inWords } from "../policy/catalogue.js";
 
@@ -32,13 +33,14 @@ export function stopView(
   ];
 }
 
-function causeView({ condition, reason, messageIndex }: Cause): HTMLElement {
+function causeView(cause: Cause): HTMLElement {
+  const { condition, messageIndex } = cause;
   const goToEvidence = () => document.getElementById(`message-${messageIndex}`)?.focus();
   return h(
     "li",
     {},
     h("span", { class: "condition" }, ORIGINS[condition] ?? inWords(condition)),
-    h("span", { class: "reason" }, reason),
+    h("span", { class: "reason" }, plainReason(cause)),
     messageIndex !== undefined && button("Show the message", goToEvidence, { class: "link" }),
   );
 }

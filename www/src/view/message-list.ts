@@ -6,7 +6,7 @@ import { messageView } from "./message.js";
 
 type Row = { message: Message; evidence: string; element: HTMLElement };
 
-export class Conversation {
+export class MessageList {
   readonly #container: HTMLElement;
   readonly #omitted = h("p", { class: "hint omitted" });
   #rows = new Map<number, Row>();
@@ -18,7 +18,7 @@ export class Conversation {
 
   /** Shows `messages` from `start` up to `end`, and says how many of `total` that leaves out. */
   show(
-    messages: Message[],
+    messages: readonly Message[],
     { start, end, total }: Record<"start" | "end" | "total", number>,
     stop?: Stop | null,
   ): void {

@@ -1,0 +1,117 @@
+/** The ways in which stopped runs can go on. The engine is asked, by resuming a copy of each and asking for a call. */
+
+import { type Monitor, TerminationCondition } from "haltwise";
+import { lacksPrice } from "../advice.js";
+import { type PolicyNode, withHigherLimits } from "../policy/tree.js";
+import type { Setup } from "../scenarios.js";
+import type { Run } from "./run.js";
+
+export type Way = {
+  label: string;
+  runs: Run[];
+  move(run: Run): Promise<void>;
+  /** The limits that it raises. */
+  change?: Partial<Setup>;
+  /** The runs go on with the setup that they had, and not with the one on the page. */
+  ignoresEdits?: boolean;
+};
+
+const HIGHER = "Continue with a higher limit";
+const NEW_REQUEST = "Please go on.";
+/** A higher limit must leave room for this many calls, so that the next is not a wrap-up again. */
+const AMPLE_CALLS = 3;
+/** What a call needs beyond its messages, for the tools' definitions and a short reply. */
+const SPARE_TOKENS = 100;
+const LEAST_RAISED_BUDGET = 500;
+const MOST_DOUBLINGS = 40;
+
+export async function waysOn(setup: Setup, all: Run[]): Promise<Way[]> {
+  const unfinished = all.filter(({ view }) => view.stop?.outcome !== "completed");
+  const runs = unfinished.length > 0 ? unfinished : all;
+  const [first] = runs;
+  if (!first || runs.some((run) => needsPrice(setup, run))) return [];
+
+  const [call] = first.view.approvals;
+  if (call) {
+    // Under another policy the conversation would start afresh, which denies the call.
+    const decision = { runs: [first], ignoresEdits: !fitsPolicy(setup.policy, first) };
+    return [
+      { ...decision, label: "Approve", move: (run) => run.decide(call.id, true) },
+      { ...decision, label: "Deny", move: (run) => run.decide(call.id, false) },
+    ];
+  }
+
+  const resume = (run: Run) => run.continue();
+  const askAgain = (run: Run) => run.send(NEW_REQUEST);
+  const isRefused = runs.some((run) => refusalOf(setup, run));
+  const ready = await thoseThatResume(setup, runs);
+  const change = await higherLimits(setup, runs);
+  const freed = change ? await thoseThatResume({ ...setup, ...change }, runs) : [];
+  // A new request has fresh limits, so it is not offered as a way round one.
+  const isAtLimit = freed.length > 0 && first.view.stop?.outcome !== "stuck";
+
+  const ways: Way[] = [];
+  if (ready.length > 0) ways.push({ label: "Continue", runs: ready, move: resume });
+  else if (!isAtLimit && isRefused) ways.push({ label: HIGHER, change, runs, move: askAgain });
+  else if (!isAtLimit) ways.push({ label: "Continue", runs, move: askAgain });
+  if (freed.length > 0) ways.push({ label: HIGHER, change, runs: freed, move: resume });
+  return ways;
+}
+
+/** A copy of a run's monitor under `policy`, or nothing if the policy has changed in more than its limits. */
+export function resumeCopy(policy: PolicyNode, { saved }: Run): Monitor | undefined {
+  if (!saved.figures) return undefined;
+  try {
+    return TerminationCondition.fromJSON(policy).start({ snapshot: saved.figures.snapshot, clock: () => 0 });
+  } catch {
+    return undefined;
+  }
+}
+
+export function fitsPolicy(policy: PolicyNode, run: Run): boolean {
+  return resumeCopy(policy, run)?.end() !== undefined;
+}
+
+/** Whether it stopped for want of a price, and neither the policy nor the model has changed since. */
+export function needsPrice({ policy, connection }: Setup, { view, saved }: Run): boolean {
+  const isSame = JSON.stringify(policy) === JSON.stringify(saved.setup.policy);
+  return isSame && connection?.model === saved.setup.connection?.model && Boolean(view.stop?.causes.some(lacksPrice));
+}
+
+/** Asks a copy of the run for one call, with as much input as `calls` calls have, and returns the copy's figures. */
+async function tryCall({ policy, agents, connection }: Setup, run: Run, calls: number) {
+  const monitor = resumeCopy(policy, run);
+  const prompt = Array(calls).fill({ systemMessage: agents[0]?.systemMessage, messages: run.view.messages });
+  const model = connection?.model.trim() ?? "scripted";
+  const call = await monitor?.beginCall({ model, prompt, minOutputTokens: calls * SPARE_TOKENS });
+  const status = monitor?.status();
+  monitor?.end();
+  return { isAdmitted: Boolean(call), status };
+}
+
+async function thoseThatResume(setup: Setup, runs: Run[]): Promise<Run[]> {
+  const tries = await Promise.all(runs.map((run) => tryCall(setup, run, 1)));
+  return runs.filter((run, index) => tries[index]?.isAdmitted && !refusalOf(setup, run));
+}
+
+/** The cause by which the shared budget refused a run, unless the budget has been raised above what was spent. */
+function refusalOf({ budget }: Setup, { view }: Run) {
+  const cause = view.stop?.causes.find(({ condition, outcome }) => condition === "budget" && outcome === "limit");
+  return cause && Number(budget) <= Math.max(cause.limit ?? 0, cause.observed ?? 0) ? cause : undefined;
+}
+
+/** Doubles whatever leaves the runs short of room, until none is. Returns nothing if there is no such limit. */
+async function higherLimits(setup: Setup, runs: Run[]): Promise<Partial<Setup> | undefined> {
+  let { policy, budget } = setup;
+  for (const run of runs) {
+    for (let doublings = 0; doublings < MOST_DOUBLINGS; doublings++) {
+      const { status } = await tryCall({ ...setup, policy }, run, AMPLE_CALLS);
+      const raised = withHigherLimits(policy, status, AMPLE_CALLS);
+      if (JSON.stringify(raised) === JSON.stringify(policy)) break;
+      policy = raised;
+    }
+    const refusal = refusalOf(setup, run);
+    if (refusal) budget = Math.max(2 * (refusal.limit ?? 0), 2 * (refusal.observed ?? 0), LEAST_RAISED_BUDGET);
+  }
+  return policy === setup.policy && budget === setup.budget ? undefined : { policy, budget };
+}
