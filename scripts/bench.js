@@ -3,7 +3,7 @@
 import { cpus } from "node:os";
 import { announce, fail, run } from "./shell.js";
 
-const BENCHMARKS = ["speed", "latency", "memory", "soak", "scale", "estimate", "budget", "conversation"];
+const BENCHMARKS = ["speed", "latency", "memory", "soak", "scale", "estimate", "budget", "conversation", "fetch"];
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : BENCHMARKS;
 const unknown = names.find((name) => !BENCHMARKS.includes(name));

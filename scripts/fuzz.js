@@ -9,7 +9,7 @@ import { seeds } from "../tests/fuzz/seeds.js";
 import { announce, fail, output, root, run, which } from "./shell.js";
 
 const RUST = Object.keys(seeds);
-const JS = ["messages", "runs", "stream", "resume", "stringify"];
+const JS = ["messages", "runs", "stream", "resume", "stringify", "relay", "request"];
 /** Stable Rust has no sanitizers, but LLVM's coverage pass is all that libFuzzer needs. */
 const COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"];
 

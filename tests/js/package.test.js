@@ -144,6 +144,17 @@ test("only haltwise/budget bundles any of the budgets or their stores", async ()
   for (const store of ["memory", "indexed-db", "redis"]) assert.ok(own.includes(`dist/budget/${store}.js`), store);
 });
 
+test("only haltwise/fetch bundles the decoders that nothing else needs", async () => {
+  const decoders = ["anthropic", "gemini", "responses"].map((name) => `dist/formats/${name}/stream.js`);
+  const fetchFiles = async (entry) =>
+    (await bundle(`export * from "${entry}"`)).used.filter(
+      (file) => file.includes("/fetch/") || decoders.includes(file),
+    );
+  assert.deepEqual(await fetchFiles("haltwise"), []);
+  const own = await fetchFiles("haltwise/fetch");
+  for (const decoder of decoders) assert.ok(own.includes(decoder), decoder);
+});
+
 test("only the default entry inlines the engine", async () => {
   const inlines = async (entry, conditions) => {
     const external = [...Object.keys(manifest.peerDependencies ?? {}), "*.wasm", "node:*"];

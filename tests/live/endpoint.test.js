@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
 import {
   ChatAgent,
   MaxMessageTermination,
@@ -12,7 +11,8 @@ import {
   TimeoutTermination,
   TokenUsageTermination,
 } from "haltwise";
-import { apiKey, baseUrl, model, slotsUrl } from "./environment.js";
+import { apiKey, baseUrl, model } from "./environment.js";
+import { assertServerStopped } from "./slots.js";
 
 const LONG_TASK = "Write a story of at least three thousand words about a lighthouse keeper. Begin at once.";
 
@@ -75,23 +75,5 @@ async function assertCut(t, { stop, messages, usage }, condition) {
   assert.deepEqual([stop.outcome, stop.causes[0].condition], ["limit", condition]);
   assert.ok(messages.at(-1).partial && messages.at(-1).content, "the text so far is kept");
   assert.ok(usage.estimated, "the stream was cut before its usage came");
-  if (!slotsUrl) return t.diagnostic("Set HALTWISE_SLOTS_URL to check that a llama.cpp server stops generating.");
-
-  const { generated, milliseconds } = await untilIdle();
-  t.diagnostic(`The server was idle ${milliseconds} ms later, having generated ${generated} tokens.`);
-  assert.ok(generated <= usage.outputTokens * 1.5 + 10, `${generated} tokens were generated`);
-}
-
-/** Waits until llama.cpp's latest task is over, and says how far it got. The server must have no other client. */
-async function untilIdle() {
-  const start = performance.now();
-  for (;;) {
-    const slots = await (
-      await fetch(slotsUrl, { headers: apiKey ? { authorization: `Bearer ${apiKey}` } : {} })
-    ).json();
-    const [latest] = slots.filter((slot) => slot.id_task >= 0).sort((a, b) => b.id_task - a.id_task);
-    const generated = [latest.next_token].flat()[0].n_decoded;
-    if (!latest.is_processing) return { generated, milliseconds: Math.round(performance.now() - start) };
-    await sleep(20);
-  }
+  await assertServerStopped(t, usage);
 }

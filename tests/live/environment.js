@@ -9,6 +9,11 @@ export const {
   HALTWISE_SLOTS_URL: slotsUrl,
 } = process.env;
 
+/** Which of "chat", "responses" and "anthropic" the endpoint serves. Only llama.cpp has slots, and it serves all three. */
+export const protocols = (process.env.HALTWISE_PROTOCOLS ?? (slotsUrl ? "chat,responses,anthropic" : "chat")).split(
+  ",",
+);
+
 if (!baseUrl || !model) {
   fail(
     "The live tests need a real model. Set HALTWISE_BASE_URL (the address up to /chat/completions), " +

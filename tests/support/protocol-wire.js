@@ -5,13 +5,14 @@
  * @property {string[]} [reasoning] In pieces, as is the text.
  * @property {string[]} [text]
  * @property {{ id: string, name: string, json: string[] }[]} [calls] `json` is the arguments, in pieces.
+ * @property {string} [id]
  * @property {boolean} [isCapped] It ends at the output cap.
  * @property {[input: number, output: number] | null} [usage] By default 10 and 5.
  */
 
 const data = (event) => `data: ${JSON.stringify(event)}\n\n`;
 const named = (event) => `event: ${event.type}\n${data(event)}`;
-const filled = (reply) => ({ reasoning: [], text: [], calls: [], usage: [10, 5], ...reply });
+const filled = (reply) => ({ id: "r", reasoning: [], text: [], calls: [], usage: [10, 5], ...reply });
 const argumentsOf = ({ json }) => {
   try {
     return JSON.parse(json.join(""));
@@ -21,12 +22,13 @@ const argumentsOf = ({ json }) => {
 };
 
 const chat = {
-  head: { id: "c", created: 1, model: "m" },
+  head: ({ id }) => ({ id, created: 1, model: "m" }),
   finish: ({ calls, isCapped }) => (isCapped ? "length" : calls.length ? "tool_calls" : "stop"),
   usage: ({ usage }) => usage && { prompt_tokens: usage[0], completion_tokens: usage[1] },
   call: ({ id, name }, text) => ({ id, type: "function", function: { name, arguments: text } }),
   *events(reply, request) {
-    const chunk = (delta, finish_reason) => data({ ...chat.head, choices: [{ index: 0, delta, finish_reason }] });
+    const chunk = (delta, finish_reason) =>
+      data({ ...chat.head(reply), choices: [{ index: 0, delta, finish_reason }] });
     yield chunk({ role: "assistant" });
     for (const reasoning_content of reply.reasoning) yield chunk({ reasoning_content });
     for (const content of reply.text) yield chunk({ content });
@@ -36,7 +38,7 @@ const chat = {
     }
     yield chunk({}, chat.finish(reply));
     if (reply.usage && request.stream_options?.include_usage) {
-      yield data({ ...chat.head, choices: [], usage: chat.usage(reply) });
+      yield data({ ...chat.head(reply), choices: [], usage: chat.usage(reply) });
     }
     yield "data: [DONE]\n\n";
   },
@@ -44,20 +46,20 @@ const chat = {
     const tool_calls = reply.calls.map((call) => chat.call(call, call.json.join("")));
     const message = { role: "assistant", content: reply.text.join("") || null, ...(tool_calls[0] && { tool_calls }) };
     const choices = [{ index: 0, message, finish_reason: chat.finish(reply) }];
-    return { ...chat.head, object: "chat.completion", choices, usage: chat.usage(reply) };
+    return { ...chat.head(reply), object: "chat.completion", choices, usage: chat.usage(reply) };
   },
 };
 
 const responses = {
-  head: { id: "r", object: "response", created_at: 1, model: "m" },
+  head: (id) => ({ id, object: "response", created_at: 1, model: "m" }),
   part: (text) => ({ type: "output_text", text, annotations: [] }),
-  message: (content) => ({ type: "message", id: "i", role: "assistant", content }),
+  message: (content) => ({ type: "message", id: "i", role: "assistant", status: "completed", content }),
   thought: (summary) => ({ type: "reasoning", id: "t", summary }),
   call: ({ id, name }, text) => ({ type: "function_call", id: `f${id}`, call_id: id, name, arguments: text }),
   *events(reply) {
     const event = (type, fields) => named({ type: `response.${type}`, ...fields });
     const whole = responses.whole(reply);
-    yield event("created", { response: { ...responses.head, output: [] } });
+    yield event("created", { response: { ...responses.head(reply.id), output: [] } });
     const calls = [...reply.calls];
     for (const [output_index, item] of whole.output.entries()) {
       const at = { output_index, item_id: item.id };
@@ -72,7 +74,7 @@ const responses = {
         for (const delta of reply.reasoning)
           yield event("reasoning_summary_text.delta", { ...at, summary_index: 0, delta });
       } else if (item.type === "message") {
-        yield added({ content: [] });
+        yield added({ status: "in_progress", content: [] });
         yield event("content_part.added", { ...at, content_index: 0, part: responses.part("") });
         for (const delta of reply.text) yield event("output_text.delta", { ...at, content_index: 0, delta });
       } else {
@@ -83,10 +85,10 @@ const responses = {
     }
     yield event(whole.status, { response: whole });
   },
-  whole: ({ reasoning, text, calls, usage, isCapped }) => ({
-    ...responses.head,
+  whole: ({ id, reasoning, text, calls, usage, isCapped }) => ({
+    ...responses.head(id),
     status: isCapped ? "incomplete" : "completed",
-    incomplete_details: isCapped ? { reason: "max_output_tokens" } : undefined,
+    incomplete_details: isCapped ? { reason: "max_output_tokens" } : null,
     output: [
       ...(reasoning.length ? [responses.thought([{ type: "summary_text", text: reasoning.join("") }])] : []),
       ...(text.length ? [responses.message([responses.part(text.join(""))])] : []),
@@ -114,8 +116,8 @@ const anthropic = {
     yield named({ type: "message_delta", delta: { stop_reason }, usage: { output_tokens: usage.output_tokens } });
     yield named({ type: "message_stop" });
   },
-  whole: ({ reasoning, text, calls, usage, isCapped }) => ({
-    id: "a",
+  whole: ({ id, reasoning, text, calls, usage, isCapped }) => ({
+    id,
     type: "message",
     role: "assistant",
     model: "m",

@@ -66,6 +66,12 @@ export function onlyChoice(fields: Fields, key: string, path: string): Fields {
   throw broken(`${path}.${key}`, `must hold one choice, not ${choice ? others.length + 1 : 0}`);
 }
 
+/** The choice with index 0, if an event of a stream has it. */
+export function firstChoice(list: unknown): Fields {
+  if (Array.isArray(list)) for (const choice of list) if (isObject(choice) && !choice.index) return choice;
+  return {};
+}
+
 /** Whether a finish reason, in any tool's spelling, means that the model had more to say. */
 export function isCut(reason: unknown): boolean {
   const cut =

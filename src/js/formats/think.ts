@@ -5,6 +5,7 @@ import { GrowingText } from "./decoder.js";
 
 /** No tag is longer than this. */
 const LONGEST_TAG = 40;
+const TAG_START = /[<[◁]/g;
 
 export type Piece = { kind: "text" | "reasoning"; text: string };
 
@@ -24,7 +25,10 @@ export class ThinkSplitter {
   #inCode = false;
 
   push(text: string): Piece[] {
-    return this.#split(this.#pending + text, false);
+    if (this.#pending || text.search(TAG_START) >= 0) return this.#split(this.#pending + text, false);
+    const pieces: Piece[] = [];
+    this.#add(text, pieces);
+    return pieces;
   }
 
   /** Releases what was kept back. */
@@ -42,7 +46,7 @@ export class ThinkSplitter {
   #split(input: string, isLast: boolean): Piece[] {
     const pieces: Piece[] = [];
     let [start, end] = [0, input.length];
-    for (const { index } of input.matchAll(/[<[◁]/g)) {
+    for (const { index } of input.matchAll(TAG_START)) {
       if (index < start) continue;
       const ahead = input.slice(index, index + LONGEST_TAG).toLowerCase();
       const tag = this.#tags.find((tag) => ahead.startsWith(tag) || (!isLast && tag.startsWith(ahead)));
@@ -94,6 +98,6 @@ export class ThinkSplitter {
     }
     this.#text.add(text);
     this.#tail = (this.#tail ? this.#tail + text : text.trimStart()).slice(-4);
-    if (text.split("`").length % 2 === 0) this.#inCode = !this.#inCode;
+    if (text.includes("`") && text.split("`").length % 2 === 0) this.#inCode = !this.#inCode;
   }
 }

@@ -9,6 +9,8 @@ import { ask, replaying } from "../../support/chat-client.js";
 import { calling, chatAgent, teamOf, throughJson, tool } from "../../support/team.js";
 import { fixture } from "../seeds.js";
 
+export { relay, request } from "./fetch.js";
+
 const policy = TerminationCondition.fromJSON({
   type: "or",
   conditions: [

@@ -3,7 +3,7 @@
 import { aWrapUp, wordingOf } from "../../call/wording.js";
 import { aFunction, aName, expectOptions, optional } from "../../core/arguments.js";
 import { Monitor } from "../../monitor/monitor.js";
-import { Exchange, type Sender, type Server } from "./exchange.js";
+import { Attempts, type Sender, type Server } from "./attempts.js";
 import { Outgoing, readModelRequest } from "./request.js";
 import { OpenSteps } from "./steps.js";
 
@@ -60,6 +60,6 @@ export function monitoredFetch(monitor: Monitor, options: MonitoredFetchOptions 
     const server = servers.get(key) ?? { hostname, largestCap: Infinity, conversationTokens: 0 };
     servers.set(key, server);
     await steps.closeBy(request);
-    return new Exchange(sender, request, server).send();
+    return new Attempts(sender, request, server).send();
   };
 }

@@ -33,6 +33,7 @@ export class Reading {
   #unreadBytes = 0;
   #hasText = false;
   #isWhole = false;
+  #releaseIdle: (() => void) | undefined;
 
   constructor(setting: Setting, call: ModelCall, reply: Reply, names: Partial<Usage>) {
     this.reply = reply;
@@ -54,7 +55,15 @@ export class Reading {
     if (reply.decoder.usage !== this.#reported && reply.isRecognised) this.#report();
     this.#isWhole = isWhole;
     this.#hear(pieces);
+    if (reply.isRunningTool) this.#releaseIdle ??= this.#setting.run.holdIdle();
+    else this.releaseIdle();
     return route;
+  }
+
+  /** Lets the idle clock run again, if it was held for a tool of the provider's. */
+  releaseIdle(): void {
+    this.#releaseIdle?.();
+    this.#releaseIdle = undefined;
   }
 
   /** Counts bytes that could not be read, for as long as nothing else can. */

@@ -66,7 +66,7 @@ export class Relay {
   async run(): Promise<void> {
     const outlet = this.#outlet;
     try {
-      await this.#relay();
+      await this.#relay().finally(() => this.#reading.releaseIdle());
       outlet.close();
     } catch (error) {
       await this.#reading.fail().catch(() => {});

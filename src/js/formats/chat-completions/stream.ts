@@ -4,7 +4,7 @@ import { isObject } from "../../core/arguments.js";
 import type { Message } from "../../core/message.js";
 import type { Usage } from "../../core/shapes.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
-import { type Fields, isCut, objectOrEmpty, objectsIn, word } from "../fields.js";
+import { type Fields, firstChoice, isCut, objectOrEmpty, objectsIn, word } from "../fields.js";
 import { ThinkSplitter } from "../think.js";
 import { thinkingIn } from "../transcript.js";
 import { readUsage } from "../usage.js";
@@ -34,18 +34,25 @@ export class ChatStreamDecoder implements StreamDecoder {
 
   /** Returns the deltas in a chunk, or in a whole completion. */
   push(chunk: Fields): Piece[] {
+    const choice = firstChoice(chunk.choices);
     const groq = objectOrEmpty(chunk.x_groq);
-    const choice = objectsIn(chunk.choices).find(({ index }) => !index) ?? {};
-    const reports = objectsIn([chunk.usage, choice.usage, groq.usage]);
-    if (reports.length) this.usage = { ...this.usage, ...readUsage(...reports, { serviceTier: chunk.service_tier }) };
+    if (chunk.usage || choice.usage || groq.usage) {
+      const reports = objectsIn([chunk.usage, choice.usage, groq.usage]);
+      this.usage = { ...this.usage, ...readUsage(...reports, { serviceTier: chunk.service_tier }) };
+    }
 
-    this.finishReason = word(choice.finish_reason) || this.finishReason;
     this.error ||= chunk.error || choice.error || groq.error || (chunk.object === "error" && chunk);
-    if (/^error$/i.test(this.finishReason)) this.error ||= word(choice.native_finish_reason) || "no cause was given";
+    if (choice.finish_reason) {
+      this.finishReason = word(choice.finish_reason) || this.finishReason;
+      if (/^error$/i.test(this.finishReason)) this.error ||= word(choice.native_finish_reason) || "no cause was given";
+    }
 
-    const pieces = [...this.#read(objectOrEmpty(choice.delta ?? choice.message), !choice.delta)];
+    const delta = objectOrEmpty(choice.delta ?? choice.message);
+    const pieces = isOnlyText(delta)
+      ? this.#content.push(word(delta.content))
+      : [...this.#read(delta, !choice.delta)].filter(({ text }) => text);
     for (const { text } of pieces) this.size += text.length;
-    return pieces.filter(({ text }) => text);
+    return pieces;
   }
 
   /** Returns the deltas that were kept back in case they began a tag. */
@@ -123,4 +130,10 @@ export class ChatStreamDecoder implements StreamDecoder {
     if (signed.length) echo.calls = Object.fromEntries(signed.map((call) => [call.id, call.signature]));
     return echo;
   }
+}
+
+/** Nearly every delta is such, and is worth a short cut. */
+function isOnlyText(delta: Fields): boolean {
+  for (const key in delta) if (delta[key] && key !== "content" && key !== "role") return false;
+  return typeof delta.content === "string";
 }

@@ -4,7 +4,7 @@ import { isObject } from "../../core/arguments.js";
 import type { Message } from "../../core/message.js";
 import type { Usage } from "../../core/shapes.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../fields.js";
+import { type Fields, firstChoice, objectOrEmpty, objectsIn, word } from "../fields.js";
 import { Transcript } from "../transcript.js";
 import { readUsage, searchesIn } from "../usage.js";
 import { readCandidates } from "./messages.js";
@@ -24,7 +24,7 @@ export class GeminiStreamDecoder implements StreamDecoder {
   #grounding: unknown;
 
   push(event: Fields): Piece[] {
-    const candidate = objectsIn(event.candidates).find(({ index }) => !index) ?? {};
+    const candidate = firstChoice(event.candidates);
     const { blockReason } = objectOrEmpty(event.promptFeedback);
     this.finishReason = word(blockReason) || word(candidate.finishReason) || this.finishReason;
     this.error ||= event.error;

@@ -40,6 +40,12 @@ export class ResponsesStreamDecoder implements StreamDecoder {
   readonly entries: Entry[] = [];
   /** By `output_index`, and by the item's id. */
   readonly #byKey = new Map<unknown, Entry>();
+  readonly #cap: unknown;
+
+  /** `cap` is the request's `max_output_tokens`. */
+  constructor(cap: unknown) {
+    this.#cap = cap;
+  }
 
   push(event: Fields): Piece[] {
     const target = TARGETS.get(event.type);
@@ -78,6 +84,11 @@ export class ResponsesStreamDecoder implements StreamDecoder {
     this.finishReason = word(objectOrEmpty(response.incomplete_details).reason) || word(response.status) || status;
     if (this.finishReason === "failed") this.error ||= response.error || "no cause was given";
     this.usage = readUsage(response.usage, { serviceTier: response.service_tier }, searchesIn(this.output));
+    // llama.cpp has no `incomplete_details`, and calls a response completed even if the cap cut it.
+    const isAtCap = typeof this.#cap === "number" && this.usage.outputTokens === this.#cap;
+    if (isAtCap && this.finishReason === "completed" && !("incomplete_details" in response)) {
+      this.finishReason = "max_output_tokens";
+    }
   }
 
   #setItem(event: Fields, item: Fields): Piece[] {

@@ -49,13 +49,15 @@ function withNote(messages: Fields[], text: string): Fields[] {
 }
 
 const isCall = ({ type }: Fields) => type === "tool_use";
+const isServerCall = ({ type }: Fields) => word(type).endsWith("_tool_use");
 /** A call that the provider runs itself, whose input is still coming. */
-const isHalfServerCall = (block: Block | undefined) => block?.isOpen && word(block.fields.type).endsWith("_tool_use");
+const isHalfServerCall = (block: Block | undefined) => block?.isOpen && isServerCall(block.fields);
 
 class AnthropicReply implements Reply {
   readonly decoder = new AnthropicStreamDecoder();
   isRecognised = false;
   hasCalls = false;
+  isRunningTool = false;
   readonly #model: string | undefined;
   #hasStarted = false;
 
@@ -68,6 +70,8 @@ class AnthropicReply implements Reply {
       this.#hasStarted ||= type === "message_start";
       this.isRecognised ||= this.#hasStarted || type === "content_block_start" || Array.isArray(content);
       this.hasCalls ||= objectsIn([content, content_block, objectOrEmpty(message).content].flat()).some(isCall);
+      const latest = this.decoder.blocks.at(-1);
+      this.isRunningTool = Boolean(latest && !latest.isOpen && isServerCall(latest.fields));
     }
     if (type === "message_stop") return "last";
     const isEnding = type === "message_delta" || this.decoder.finishReason;

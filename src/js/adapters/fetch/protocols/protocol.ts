@@ -67,6 +67,8 @@ export interface Reply {
   readonly isRecognised: boolean;
   /** Some part of a call that the client would run has come. */
   readonly hasCalls: boolean;
+  /** The provider is running a tool of its own, such as a web search, and so is silent without being idle. */
+  readonly isRunningTool?: boolean;
   /** Whether an event goes to the client now, waits for the monitor, waits as the last, or was sent only for us. */
   route(event: Fields): "pass" | "hold" | "last" | "drop";
   /** For each tool call, whether it may run. `mayRun` has the answers for the calls in the decoder's messages. */

@@ -5,10 +5,8 @@ import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fi
 import { readOne } from "../../../formats/index.js";
 import { answeredIn, isCall } from "../../../formats/responses/messages.js";
 import { itemSoFar, LAST_EVENT, ResponsesStreamDecoder } from "../../../formats/responses/stream.js";
+import { LEAST_RESPONSES_CAP } from "../../exchange.js";
 import { type Changes, hasAny, madeUpId, named, type Protocol, type Reply } from "./protocol.js";
-
-/** OpenAI refuses a smaller cap. The run still cuts a stream at its own limit. */
-const LEAST_CAP = 16;
 
 export const responses: Protocol = {
   path: /\/responses$/,
@@ -30,22 +28,24 @@ export const responses: Protocol = {
     if (note) edited.input = [...items, { role: "user", content: note }];
     // A stored prompt may bring tools of its own.
     if (forbidsTools && (hasAny(body.tools) || body.prompt)) edited.tool_choice = "none";
-    if (cap !== undefined) edited.max_output_tokens = Math.max(cap, LEAST_CAP);
+    if (cap !== undefined) edited.max_output_tokens = Math.max(cap, LEAST_RESPONSES_CAP);
     return edited;
   },
 
-  reply: ({ model }) => new ResponsesReply(model),
+  reply: ({ model }, _, sent) => new ResponsesReply(model, sent.max_output_tokens),
 };
 
 class ResponsesReply implements Reply {
-  readonly decoder = new ResponsesStreamDecoder();
+  readonly decoder: ResponsesStreamDecoder;
   isRecognised = false;
   hasCalls = false;
+  isRunningTool = false;
   readonly #model: string | undefined;
   /** The `sequence_number` of the first event that the client has not been sent. */
   #sequence = 0;
 
-  constructor(model: string | undefined) {
+  constructor(model: string | undefined, cap: unknown) {
+    this.decoder = new ResponsesStreamDecoder(cap);
     this.#model = model;
   }
 
@@ -54,6 +54,9 @@ class ResponsesReply implements Reply {
     if (type !== "response.output_text.delta") {
       const items = objectsIn([event.item, event.output, objectOrEmpty(event.response).output].flat());
       this.hasCalls ||= items.some(isCall) || type.startsWith("response.function_call");
+    }
+    if (isObject(event.item)) {
+      this.isRunningTool = this.decoder.entries.some(({ item, isOpen }) => isOpen && isProvidersCall(item));
     }
     // A background response is only accepted here, and its output is fetched later.
     const isWhole = Array.isArray(event.output) && !/^(queued|in_progress)$/.test(word(event.status));
@@ -125,6 +128,10 @@ function keeper(output: unknown, allowed: readonly boolean[]): (item: Fields) =>
   const answered = answeredIn(output);
   let calls = 0;
   return (item) => !isCall(item) || answered.has(item.call_id) || Boolean(allowed[calls++]);
+}
+
+function isProvidersCall(item: Fields): boolean {
+  return word(item.type).endsWith("_call") && !isCall(item);
 }
 
 function closed(item: Fields): Fields {

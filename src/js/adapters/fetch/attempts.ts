@@ -26,7 +26,7 @@ export type Sender = Setting & {
 /** The statuses with which servers refuse a field, or a cap that is over a rate or a balance. */
 const REFUSES_BODY = [400, 402, 413, 422, 429, 500];
 
-export class Exchange {
+export class Attempts {
   readonly #sender: Sender;
   readonly #request: ModelRequest;
   readonly #server: Server;
@@ -179,7 +179,8 @@ export class Exchange {
   /** Every SDK throws on status 402 with this body, keeps its message, and does not retry. */
   #refusal(): Response {
     const { outcome, reason } = this.#sender.run.stop as Stop;
-    const error = { type: "haltwise_stop", message: reason };
+    // The AI SDK reads a Gemini error's message only if it also has a code and a status.
+    const error = { type: "haltwise_stop", message: reason, code: 402, status: "HALTWISE_STOP" };
     const headers = { "x-haltwise-stop": outcome, "x-should-retry": "false" };
     return Response.json({ type: "error", error }, { status: 402, statusText: "Payment Required", headers });
   }
