@@ -307,10 +307,23 @@ impl Monitor {
         self.tree.fire(index, if standing.is_spent() { gauge.reached() } else { gauge.outrun() }, Evidence::default());
     }
 
+    /// Counts a call that a team's agent made without asking, which may be the one that shows the run to be endless.
+    pub(super) fn count_unasked_call(&mut self) {
+        if self.session.calls == 0 {
+            // This only notes the figures that the run starts from.
+            self.is_endless();
+        }
+        self.session.calls += 1;
+        if self.state.stop.is_none() && self.session.claim.is_empty() && self.is_endless() {
+            self.publish();
+        }
+    }
+
     /// At every hundredth call, stops the run if it has come no nearer to any limit that would end it.
     fn is_endless(&mut self) -> bool {
         let Self { tree, state, session, .. } = &mut *self;
-        if !session.calls.is_multiple_of(ENDLESS_AFTER) || session.settings.is_recorded {
+        let is_judged = replace(&mut session.judged_calls, session.calls) == session.calls && session.calls > 0;
+        if is_judged || !session.calls.is_multiple_of(ENDLESS_AFTER) || session.settings.is_recorded {
             return false;
         }
         let figure = |slot: &Slot| slot.standings(&state.run).iter().map(|standing| standing.spent).sum();

@@ -136,6 +136,8 @@ struct Session {
     calls: u64,
     /// Each leaf's figures as of the latest hundredth call.
     marks: Vec<f64>,
+    /// The calls that had begun when it was last asked whether the run is endless.
+    judged_calls: u64,
     /// What proposes completion, while the host verifies it, and the steps that had been taken by then.
     claim: Vec<Cause>,
     claimed_at: u64,

@@ -17,8 +17,8 @@ import {
   TimeoutTermination,
   TokenUsageTermination,
 } from "haltwise";
-import { engineGeneration } from "../../dist/engine/load.js";
 import { instance } from "../../dist/engine/guard.js";
+import { engineGeneration } from "../../dist/engine/load.js";
 import { chatTeam } from "../support/chat-team.js";
 import { parkAll } from "../support/crossings.js";
 import {
@@ -69,7 +69,10 @@ describe("completion", () => {
 
   test("is not declared beside a call that failed, in either order, and the model sees why", async () => {
     const declare = ["declare_complete", { outputSummary: "Saved." }];
-    for (const calls of [[["save"], declare], [declare, ["save"]]]) {
+    for (const calls of [
+      [["save"], declare],
+      [declare, ["save"]],
+    ]) {
       const script = [{ calls }, calling("declare_complete", { success: false })];
       const a = chatAgent("a", script, { tools: [broken("save")] });
       const result = await run([a], declared);
@@ -93,14 +96,22 @@ describe("completion", () => {
 
   test("of failure stands beside a call that failed, and beside a success", async () => {
     const [success, failure] = [true, false].map((success) => ["declare_complete", { success }]);
-    for (const calls of [[["save"], failure], [success, failure], [failure, success]]) {
+    for (const calls of [
+      [["save"], failure],
+      [success, failure],
+      [failure, success],
+    ]) {
       const result = await run([chatAgent("a", [{ calls }], { tools: [broken("save")] })], declared);
       assert.deepEqual(verdict(result), ["failed", "completion"]);
     }
   });
 
   test("is withdrawn by a later failure that passes the work on", async () => {
-    const declaring = (name, ...declarations) => chatAgent(name, declarations.map((one) => calling("declare_complete", one)));
+    const declaring = (name, ...declarations) =>
+      chatAgent(
+        name,
+        declarations.map((one) => calling("declare_complete", one)),
+      );
     const ending = async (second) => {
       const agents = [declaring("a", {}, second), declaring("b", { nextAgent: "a" }, {})];
       return (await run(agents, new CompletionTermination({ agents: ["a", "b"] }).or(steps(4)))).stop.outcome;
@@ -120,7 +131,10 @@ describe("completion", () => {
 
   test("comes from a person only if the marker names them", async () => {
     const agents = [agent("a", "Draft"), person("p", "DONE")];
-    assert.equal((await run(agents, new MarkerTermination("DONE", { sources: ["p"] }).or(steps(3)))).stop.outcome, "completed");
+    assert.equal(
+      (await run(agents, new MarkerTermination("DONE", { sources: ["p"] }).or(steps(3)))).stop.outcome,
+      "completed",
+    );
     assert.equal((await run(agents, done.or(steps(3)))).stop.outcome, "limit");
   });
 });
@@ -131,9 +145,14 @@ describe("a response that", () => {
     ["length", "limit"],
     ["abort", "error"],
     ["failed", "error"],
-    ...["refusal", "content_filter", "SAFETY", "RECITATION", "MALFORMED_FUNCTION_CALL", "schema_enforcement_failed"].map(
-      (word) => [word, "failed"],
-    ),
+    ...[
+      "refusal",
+      "content_filter",
+      "SAFETY",
+      "RECITATION",
+      "MALFORMED_FUNCTION_CALL",
+      "schema_enforcement_failed",
+    ].map((word) => [word, "failed"]),
   ]) {
     test(`ends with ${finishReason} gives the outcome ${outcome}, and runs its calls only if it is whole`, async () => {
       const isWhole = outcome === "completed";
@@ -149,7 +168,10 @@ describe("a response that", () => {
   }
 
   test("is refused leaves the next agent its turn, if the run would go on", async () => {
-    const result = await run([responding([{ content: "No.", finishReason: "refusal" }]), agent("b", "Yes.\nDONE")], done);
+    const result = await run(
+      [responding([{ content: "No.", finishReason: "refusal" }]), agent("b", "Yes.\nDONE")],
+      done,
+    );
     assert.deepEqual([result.stop.outcome, result.answer], ["completed", "Yes."]);
   });
 
@@ -171,7 +193,9 @@ describe("a response that", () => {
     ]) {
       const stock = tool("stock");
       const script = [markup, { calls: [{ name: "stock", arguments: {} }] }, "We have 7."];
-      const { team, server } = await chatTeam(t, script, new TextMessageTermination({ source: "ada" }), { tools: [stock] });
+      const { team, server } = await chatTeam(t, script, new TextMessageTermination({ source: "ada" }), {
+        tools: [stock],
+      });
       const result = await team.run({ task: "Go" });
       assert.deepEqual([result.stop.outcome, result.answer, stock.runs.length], ["completed", "We have 7.", 1]);
       assert.match(server.requests[1].body.messages.at(-1).content, /call was not made/);
@@ -191,13 +215,18 @@ describe("a response that", () => {
       await run([chatAgent("a", [{ calls }], { tools: [roll] })], new RepetitionTermination().or(steps(1)));
       return roll.runs.length;
     };
-    assert.deepEqual([await runs(60, () => ({})), await runs(60, (n) => ({ n })), await runs(3, () => ({}))], [0, 60, 3]);
+    assert.deepEqual(
+      [await runs(60, () => ({})), await runs(60, (n) => ({ n })), await runs(3, () => ({}))],
+      [0, 60, 3],
+    );
   });
 });
 
 describe("a handoff", () => {
   const asking = (target = "user") =>
-    chatAgent("a", [{ text: "Refund it?", ...calling(`transfer_to_${target}`) }, "Thanks\nDONE"], { handoffs: [target] });
+    chatAgent("a", [{ text: "Refund it?", ...calling(`transfer_to_${target}`) }, "Thanks\nDONE"], {
+      handoffs: [target],
+    });
 
   test("to an outsider ends the run, with one cause whatever the policy, until a task answers it", async () => {
     for (const policy of [done, done.or(new HandoffTermination("user"))]) {
@@ -211,7 +240,10 @@ describe("a handoff", () => {
 
   test("to an outsider is not hidden by a limit, or by the agent's further words", async () => {
     assert.deepEqual(verdict(await run([asking()], steps(1))), ["handoff", "maxSteps", "handoff"]);
-    const reply = [{ type: "handoff", source: "a", target: "support" }, { source: "a", content: "Over to you" }];
+    const reply = [
+      { type: "handoff", source: "a", target: "support" },
+      { source: "a", content: "Over to you" },
+    ];
     assert.equal((await run([agent("a", reply), agent("b", "DONE")], done)).stop.outcome, "handoff");
   });
 
@@ -237,7 +269,13 @@ describe("a handoff", () => {
       tools: [tool("look")],
     });
     const result = await run([a, agent("b", "b"), agent("c", "DONE")], done);
-    assert.deepEqual([failures(result), speakers(result).slice(-2)], [[false, false, true], ["a", "c"]]);
+    assert.deepEqual(
+      [failures(result), speakers(result).slice(-2)],
+      [
+        [false, false, true],
+        ["a", "c"],
+      ],
+    );
   });
 });
 
@@ -246,7 +284,10 @@ describe("the answer", () => {
     for (const text of ["Merci beaucoup.", "Models use <think> and </think> tags."]) {
       assert.equal((await run([chatAgent("a", [text])], answered)).answer, text);
     }
-    assert.equal((await run([agent("a", "<think>Hm</think>42"), agent("b", "Merci beaucoup.")], steps(2))).answer, "42");
+    assert.equal(
+      (await run([agent("a", "<think>Hm</think>42"), agent("b", "Merci beaucoup.")], steps(2))).answer,
+      "42",
+    );
   });
 
   test("of a wrap-up that was cut says so, in an inner team too", async () => {
@@ -260,7 +301,10 @@ describe("the answer", () => {
 
   test("comes from answerFrom, if that member has one", async () => {
     const agents = (draft) => [agent("writer", draft), agent("editor", "The draft holds up well.\nDONE")];
-    assert.equal((await run(agents("Tides follow the moon."), done, { answerFrom: "writer" })).answer, "Tides follow the moon.");
+    assert.equal(
+      (await run(agents("Tides follow the moon."), done, { answerFrom: "writer" })).answer,
+      "Tides follow the moon.",
+    );
     assert.equal((await run(agents(""), done, { answerFrom: "writer" })).answer, "The draft holds up well.");
     for (const answerFrom of ["nobody", "p"]) {
       assert.throws(() => teamOf([agent("a", ""), person("p", "")], done, { answerFrom }), { path: "answerFrom" });
@@ -268,7 +312,9 @@ describe("the answer", () => {
   });
 
   const researcher = () =>
-    chatAgent("researcher", [{ ...calling("search"), usage: [1950, 50] }], { tools: [tool("search", () => "The moon")] });
+    chatAgent("researcher", [{ ...calling("search"), usage: [1950, 50] }], {
+      tools: [tool("search", () => "The moon")],
+    });
   for (const [when, first, policy] of [
     ["at the start of a turn", () => agent("researcher", "search: The moon"), steps(2)],
     ["in the middle of a turn", researcher, steps(3)],
@@ -303,8 +349,13 @@ describe("a limit", () => {
           yield { source: "a", usage, ...(tools.length > 0 ? { calls } : { content: "It is 42." }) };
         },
       };
-      const search = tool("search", (_, { monitor }) => cost && monitor.addUsage({ inputTokens: 0, outputTokens: 0, cost }));
-      const result = await run([new ChatAgent({ name: "a", llm, tools: [search] })], new CostTermination(1), { wrapUp: true });
+      const search = tool(
+        "search",
+        (_, { monitor }) => cost && monitor.addUsage({ inputTokens: 0, outputTokens: 0, cost }),
+      );
+      const result = await run([new ChatAgent({ name: "a", llm, tools: [search] })], new CostTermination(1), {
+        wrapUp: true,
+      });
       assert.deepEqual([result.answer, result.usage.cost.toFixed(1)], ["It is 42.", "0.9"]);
     }
   });
@@ -312,16 +363,33 @@ describe("a limit", () => {
   test("on tokens holds for a model that reports zeros, while an agent of your own that does is free", async () => {
     const policy = tokens({ maxTotalTokens: 200 }).or(steps(50));
     const usage = { inputTokens: 0, outputTokens: 0 };
-    assert.deepEqual(verdict(await run([responding([{ content: "More words", usage }])], policy)), ["limit", "tokenUsage"]);
-    assert.deepEqual(verdict(await run([agent("a", { source: "a", content: "More", usage })], policy)), ["limit", "maxSteps"]);
-    const stated = await run([responding([{ content: "More", usage: { ...usage, cost: 0.5 } }])], new CostTermination(1));
+    assert.deepEqual(verdict(await run([responding([{ content: "More words", usage }])], policy)), [
+      "limit",
+      "tokenUsage",
+    ]);
+    assert.deepEqual(verdict(await run([agent("a", { source: "a", content: "More", usage })], policy)), [
+      "limit",
+      "maxSteps",
+    ]);
+    const stated = await run(
+      [responding([{ content: "More", usage: { ...usage, cost: 0.5 } }])],
+      new CostTermination(1),
+    );
     assert.deepEqual([verdict(stated), stated.usage.cost], [["limit", "cost"], 1]);
-    assert.deepEqual(verdict(await run([responding([{ content: "More", usage }])], new CostTermination(1).or(steps(2)))), ["limit", "maxSteps"]);
+    assert.deepEqual(
+      verdict(await run([responding([{ content: "More", usage }])], new CostTermination(1).or(steps(2)))),
+      ["limit", "maxSteps"],
+    );
   });
 
   test("on tool calls allows a final answer only while the team has wrapUp", async () => {
-    for (const [wrapUp, calls] of [[false, 2], [true, 3]]) {
-      const a = chatAgent("a", ({ tools }) => (tools.length > 0 ? calling("search") : "42"), { tools: [tool("search")] });
+    for (const [wrapUp, calls] of [
+      [false, 2],
+      [true, 3],
+    ]) {
+      const a = chatAgent("a", ({ tools }) => (tools.length > 0 ? calling("search") : "42"), {
+        tools: [tool("search")],
+      });
       const team = (wrapUp) => teamOf([a], new MaxToolCallTermination(2), { wrapUp });
       const first = await watch(team(true), ({ message }, monitor) => message?.results && monitor.cancel());
       await resume(team(wrapUp), first);
@@ -330,7 +398,10 @@ describe("a limit", () => {
   });
 
   test("on tokens keeps a huge tool result from being sent", async () => {
-    for (const [words, calls] of [[200_000, 1], [200, 2]]) {
+    for (const [words, calls] of [
+      [200_000, 1],
+      [200, 2],
+    ]) {
       const a = chatAgent("a", [calling("read"), "Read."], { tools: [tool("read", () => "word ".repeat(words))] });
       const { usage } = await run([a], answered.or(tokens({ maxTotalTokens: 10_000 })));
       assert.ok(a.requests.length === calls && usage.inputTokens < 10_000);
@@ -338,12 +409,18 @@ describe("a limit", () => {
   });
 
   test("of 100 calls ends a run that nothing else would, and gives way to your own", async () => {
-    for (const a of [chatAgent("a", ["Done."]), agent("a", "Done.")]) {
+    const paid = agent("a", { source: "a", content: "Done.", usage: { inputTokens: 5, outputTokens: 2 } });
+    for (const a of [chatAgent("a", ["Done."]), paid, teamOf([chatAgent("a", ["Done."])], steps(1))]) {
       const result = await run([a], done);
       assert.deepEqual([result.stop.outcome, result.messages.length], ["limit", 101]);
       assert.match(result.stopReason, /MaxStepTermination/);
       assert.equal((await run([a], done.or(steps(150)))).messages.length, 151);
     }
+  });
+
+  test("of 100 calls leaves alone an agent that shows no sign of a model", async () => {
+    const counter = agent("a", ({ length }) => (length < 150 ? "More" : "DONE"));
+    assert.equal((await run([counter], done)).stop.outcome, "completed");
   });
 
   test("that cut a reply, or a silence that did, leaves the turn with the same agent", async () => {
@@ -394,7 +471,9 @@ describe("a tool", () => {
     });
     await run([chatAgent("a", [calling("hang")], { tools: [{ ...hang, timeoutSeconds: 3600 }] })], answered);
     assert.equal(signal.reason.name, "AbortError");
-    assert.throws(() => chatAgent("a", [], { tools: [{ ...hang, timeoutSeconds: 0 }] }), { path: "tools[0].timeoutSeconds" });
+    assert.throws(() => chatAgent("a", [], { tools: [{ ...hang, timeoutSeconds: 0 }] }), {
+      path: "tools[0].timeoutSeconds",
+    });
   });
 
   test("holds the clocks only until its call ends, whatever the others do", async () => {
@@ -417,7 +496,13 @@ describe("a tool", () => {
   test("cannot change the arguments in the conversation", async () => {
     const tools = [tool("sort", ({ list }) => list.sort())];
     const { messages } = await run([chatAgent("a", [calling("sort", { list: [2, 1] })], { tools })], steps(1));
-    assert.deepEqual([messages[1].calls[0].arguments.list, messages[2].results[0].content], [[2, 1], [1, 2]]);
+    assert.deepEqual(
+      [messages[1].calls[0].arguments.list, messages[2].results[0].content],
+      [
+        [2, 1],
+        [1, 2],
+      ],
+    );
   });
 });
 

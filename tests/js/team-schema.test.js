@@ -15,7 +15,10 @@ const teamWith = (script, tools) =>
 
 for (const [library, schema] of [
   ["Zod", z.object({ order: z.object({ id: z.string() }), dollars: z.number().default(50) })],
-  ["Valibot", toStandardJsonSchema(v.object({ order: v.object({ id: v.string() }), dollars: v.optional(v.number(), 50) }))],
+  [
+    "Valibot",
+    toStandardJsonSchema(v.object({ order: v.object({ id: v.string() }), dollars: v.optional(v.number(), 50) })),
+  ],
 ]) {
   describe(`a tool with a schema from ${library}`, () => {
     test("describes its input to the model", () => {
@@ -48,7 +51,9 @@ for (const [library, schema] of [
 test("a schema may check asynchronously", async () => {
   const schema = z.object({ id: z.string().refine(async (id) => id === "7", "No such order") });
   const find = tool({ name: "find", schema, execute: () => "Found" });
-  const result = await teamWith([calling("find", { id: "8" }), calling("find", { id: "7" })], [find]).run({ task: "Go" });
+  const result = await teamWith([calling("find", { id: "8" }), calling("find", { id: "7" })], [find]).run({
+    task: "Go",
+  });
   assert.deepEqual(
     toolResults(result).map(({ content }) => content),
     ["The arguments are not valid. id: No such order", "Found"],
@@ -57,7 +62,10 @@ test("a schema may check asynchronously", async () => {
 
 test("a schema that gives no JSON Schema is refused, with a way to get one", () => {
   for (const schema of [v.object({}), { type: "object" }, null]) {
-    assert.throws(() => tool({ name: "find", schema, execute() {} }), { path: "schema", message: /toStandardJsonSchema/ });
+    assert.throws(() => tool({ name: "find", schema, execute() {} }), {
+      path: "schema",
+      message: /toStandardJsonSchema/,
+    });
   }
 });
 

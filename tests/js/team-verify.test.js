@@ -41,7 +41,12 @@ function judge(...answers) {
 describe("verify", () => {
   for (const [what, policy, claim, cause] of [
     ["a marker", done, "Fixed.\nDONE", "marker"],
-    ["a declaration", new CompletionTermination(), calling("declare_complete", { outputSummary: "Fixed." }), "completion"],
+    [
+      "a declaration",
+      new CompletionTermination(),
+      calling("declare_complete", { outputSummary: "Fixed." }),
+      "completion",
+    ],
     ["a finishing tool", new FunctionCallTermination("submit"), calling("submit"), "functionCall"],
     ["a text reply", new TextMessageTermination({ source: "a" }), "Fixed.", "textMessage"],
   ]) {

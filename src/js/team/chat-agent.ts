@@ -118,9 +118,9 @@ export class ChatAgent implements Agent {
     const ending = (decided.length > 0 || team?.approvals.waiting.length) && (await useTools(decided));
     if (ending) return ending;
 
+    const fixedTokens = estimateInput({ systemMessage, tools });
     for (let count = 0; count < this.#maxStepsPerTurn; count++) {
-      const promptTokens =
-        estimateInput({ systemMessage, tools }) + (transcript?.tokensFor(agent) ?? estimateInput(conversation));
+      const promptTokens = fixedTokens + (transcript?.tokensFor(agent) ?? estimateInput(conversation));
       const options = { source: agent, model: this.#model, promptTokens, wrapUp: team?.wrapUpScope };
       const call = context.signal.aborted ? null : await beginCall(run, options);
       if (!call) return [];

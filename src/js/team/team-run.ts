@@ -66,6 +66,8 @@ export class TeamRun {
   readonly members: readonly string[];
   /** The request for a final answer, once it has been made. */
   wrapUpRequest: Message | undefined;
+  /** What a turn had found when it gave way to the member who gives that answer. */
+  findings: Message[] = [];
 
   /** The reader's, which inner teams share. */
   readonly #events: Events | undefined;
@@ -246,7 +248,7 @@ export class TeamRun {
     const step = awaitsResults ? undefined : calls?.takeStep();
     if (step) await step.end(messages);
     else if (messages.length > 0) await run.checkAsync(messages, { awaitsResults, author });
-    else if (!awaitsResults) run.poll();
+    else if (!awaitsResults && batch.length > 0) run.poll();
     await this.readerCaughtUp();
     // The reader may have asked for a stop.
     if (!transcript.hasOpenCalls && (this.#events || this.outer)) this.#poll();

@@ -19,6 +19,7 @@ import { HaltwiseError } from "../core/errors.js";
 import type { Message } from "../core/message.js";
 import * as operations from "../engine/operations.js";
 import { SETTINGS } from "../run/settings.js";
+import type { Answer } from "./answer.js";
 import { streamOf } from "./events.js";
 import { turnOf } from "./hooks.js";
 import { type Plan, plans } from "./plan.js";
@@ -107,14 +108,18 @@ export class RoundRobinTeam implements Agent {
       content,
       ...(partial && { partial }),
     });
-    if (isMember) outer.remains = played.then(({ answer }) => (answer === null ? [] : [say(answer, true)]));
+    const remainsOf = ({ answer }: Answer) => (answer === null ? [] : [say(answer, true)]).concat(inner.findings);
+    if (isMember) outer.remains = played.then(remainsOf);
     const { answer, answerIsPartial } = await played;
-    const { outcome, reason } = inner.run.end();
+    const { outcome, reason, causes } = inner.run.end();
     if (outcome === "error") throw inner.run.thrown ? inner.run.thrown.error : new Error(reason);
     // After a wrap-up, the outer team first takes the final answer.
     if (outer && !inner.wrapUpRequest) inner.run.act(operations.shareBudgetStop);
     if (outer && inner.isAwaitingApproval) outer.awaitApproval();
-    const isCut = parent.stop && (answer === null || (outer && outcome === "cancelled"));
+    // A member has no budgets but the outer team's, so it is for that team to stop, and to resume the turn.
+    const isRefused = outer && causes[0]?.condition === "budget" && !inner.wrapUpRequest;
+    if (isRefused) outer.team.run.end(outcome, reason, "budget");
+    const isCut = isRefused || (parent.stop && (answer === null || (outer && outcome === "cancelled")));
     if (isCut || inner.isAwaitingApproval || outer?.mustGiveWay) return [];
     const { handoff } = inner;
     if (handoff) {

@@ -64,6 +64,10 @@ export class TurnCalls implements CallObserver {
     return step;
   }
 
+  hasCounted(message: Message): boolean {
+    return this.#counted.some((known) => known.message === message);
+  }
+
   /** What the transcript lacks of some messages of the agent's, and which of those the monitor has counted. */
   sortOut(batch: readonly Message[]): { messages: Message[]; counted: Set<Message> } {
     const counted = new Set<Message>();

@@ -194,7 +194,7 @@ export class Turn {
 
   /** An agent's messages, validated, with the role that they lack. */
   #read(input: Message | Message[], name: string): Message[] {
-    checkBatch(readBatch(input, name));
+    if (!asList(input).every((message) => this.calls.hasCounted(message))) checkBatch(readBatch(input, name));
     return asList(input).map((message) => (this.#isPerson && !message.role ? { ...message, role: "user" } : message));
   }
 
@@ -236,7 +236,10 @@ export class Turn {
       if (!team.isAwaitingApproval) team.keepLate(this.#completion());
       return;
     }
-    if (isEmpty && this.mustGiveWay) return team.keepUnread((await this.remains) ?? this.#findings());
+    if (isEmpty && this.mustGiveWay) {
+      team.findings = (await this.remains) ?? this.#findings();
+      return team.keepUnread(team.findings);
+    }
 
     const { unshown } = this.calls;
     const blank = unshown.length > 0 ? [...unshown] : this.#said.length > 0 ? [] : say("");
