@@ -25,7 +25,7 @@ pub(crate) struct Stream {
     /// Output has been charged under another name since it began, as when an agent relays a child's deltas.
     #[serde(default)]
     pub is_relayed: bool,
-    estimate: Estimate,
+    pub estimate: Estimate,
     tail: String,
     text: Option<Box<Repetition>>,
     reasoning: Option<Box<Repetition>>,

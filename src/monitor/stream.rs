@@ -22,7 +22,13 @@ impl Monitor {
         if !delta.text.is_empty() {
             let place = self.open_stream(Hash::of(delta.source));
             let mut streams = take(&mut self.state.run.streams);
-            streams.get_mut(place).into_iter().for_each(|stream| self.scan(stream, delta, 0));
+            // What a team's agent streams while a child is streaming is the child's text, which is counted there.
+            let is_relaying = self.session.settings.is_team && self.state.run.live.children.total.pending.output > 0.0;
+            if let Some(stream) = streams.get_mut(place) {
+                let before = is_relaying.then(|| stream.estimate.clone());
+                self.scan(stream, delta, if is_relaying { u64::MAX } else { 0 });
+                before.into_iter().for_each(|estimate| stream.estimate = estimate);
+            }
             self.state.run.streams = streams;
         }
         self.publish();

@@ -83,6 +83,20 @@ describe("tokens and cost", () => {
     }
   });
 
+  test("a child's streamed text counts once while an agent relays it", async () => {
+    const relay = agent("relay", async (_, { monitor, delta }) => {
+      const call = await monitor.child().beginCall({ inputTokens: 10 });
+      for (let count = 0; count < 80; count++) {
+        call.delta(" word");
+        delta(" word");
+      }
+      await call.end({ source: "inner", content: "Done", usage: { inputTokens: 10, outputTokens: 80 } });
+      return "DONE";
+    });
+    const { stop, usage } = await run([relay], new MarkerTermination("DONE").or(tokens({ maxOutputTokens: 100 })));
+    assert.deepEqual([stop.outcome, usage.outputTokens], ["completed", 80]);
+  });
+
   test("streamed text still counts after a child has done its work", async () => {
     const a = agent("a", (_, { delta, monitor }) => {
       monitor.child().addUsage({ inputTokens: 0, outputTokens: 1 });
@@ -220,6 +234,20 @@ describe("wrapUp", () => {
       assert.ok(result.stop.causes[0].observed <= result.stop.causes[0].limit);
     });
   }
+
+  test("reaches an agent of your own in the middle of its turn, through its calls", async () => {
+    const own = agent("own", async (_, { monitor }) => {
+      for (;;) {
+        const call = await monitor.beginCall({ wrapUp: true });
+        if (call.wrapUp) return "It is 42.";
+        const search = { id: "1", name: "search" };
+        const step = await call.end({ source: "own", calls: [{ ...search, arguments: {} }] });
+        await step.end({ source: "own", results: [{ ...search, content: "ok" }] });
+      }
+    });
+    const result = await run([own], new MaxStepTermination(3), { wrapUp: true });
+    assert.deepEqual([verdict(result), result.answer, result.wrappedUp], [["limit", "maxSteps"], "It is 42.", true]);
+  });
 
   test("answers before a timeout", async () => {
     const { parent, pass } = virtualTime();

@@ -20,9 +20,10 @@ const WRAP_UP =
   "This is your last response: the budget for this task is nearly spent, and you can call no more tools. " +
   "Give your best final answer from what you have, and say what is left undone.";
 
-/** The `wrapUp` option. */
+/** In place of a result that earlier messages lack. */
 export const LEFT_OPEN = "This call was not approved, or not finished, before the conversation moved on.";
 
+/** The `wrapUp` option. */
 export const aWrapUp: Kind = [
   "true, false or the wording of the request",
   (value) => typeof value === "boolean" || aName[1](value),

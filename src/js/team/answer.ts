@@ -5,6 +5,7 @@ import { engine } from "../engine/load.js";
 import type { Run } from "../run/run.js";
 import { DECLARE_TOOL, HANDOFF_TOOL, handedTo } from "./hooks.js";
 
+/** The part of a result that is its answer. */
 export type Answer = { answer: string | null; answerIsPartial: boolean };
 
 /**
@@ -32,6 +33,7 @@ export function findAnswer(messages: readonly Message[], run: Run, preferred: st
   return { answer: null, answerIsPartial: false };
 }
 
+/** Whether a response was cut short, or ended badly. */
 export function isUnfinished({ partial, finishReason }: Message): boolean {
   return Boolean(partial || (finishReason && engine().isUnfinished(finishReason)));
 }

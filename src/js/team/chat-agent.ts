@@ -90,14 +90,14 @@ export class ChatAgent implements Agent {
     const run = Monitor.runOf(context.monitor, "context.monitor");
     // The team keeps its own conversation and the size of it up to date, so that a step need not go through it all.
     const transcript = turn?.agent === this ? team?.transcript : undefined;
-    let conversation = transcript ? [] : messages.filter((message) => message !== team?.wrapUpRequest);
+    let conversation = transcript ? [] : messages.filter((message) => message !== team?.wrapUp.request);
     const toolbox = new Toolbox(this.#tools, this.#handoffs, context);
     const [agent, systemMessage, { tools }] = [this.name, this.#systemMessage, toolbox];
 
     /** Runs a step's calls. Returns the reply, if the turn ends with them. */
     const useTools = async (orders: Order[], step?: Step): Promise<Reply | undefined> => {
       const results = this.#message({ type: "tool-result", results: await toolbox.run(orders) });
-      if (turn?.team.approvals.waiting.length) {
+      if (turn && toolbox.isWaiting) {
         if (orders.length === 0 || !(await context.emit(results))) turn.awaitApproval();
         return [];
       }
@@ -114,20 +114,23 @@ export class ChatAgent implements Agent {
       return undefined;
     };
 
-    const decided = turn?.decided.splice(0) ?? [];
-    const ending = (decided.length > 0 || team?.approvals.waiting.length) && (await useTools(decided));
-    if (ending) return ending;
+    // An agent that wraps several may call others before the one whose calls waited.
+    if (turn?.team.approvals.source === agent) {
+      toolbox.isWaiting = turn.team.approvals.waiting.length > 0;
+      const reply = (toolbox.isWaiting || turn.decided.length > 0) && (await useTools(turn.decided.splice(0)));
+      if (reply) return reply;
+    }
 
     const fixedTokens = estimateInput({ systemMessage, tools });
     for (let count = 0; count < this.#maxStepsPerTurn; count++) {
       const promptTokens = fixedTokens + (transcript?.tokensFor(agent) ?? estimateInput(conversation));
-      const options = { source: agent, model: this.#model, promptTokens, wrapUp: team?.wrapUpScope };
+      const options = { source: agent, model: this.#model, promptTokens, wrapUp: team?.wrapUp.scope };
       const call = context.signal.aborted ? null : await beginCall(run, options);
       if (!call) return [];
       // A team has put any rejection in the conversation already.
       const latest = (transcript?.own ?? conversation).at(-1)?.content;
       const notes = call.notes.filter((note) => note !== latest).map(instruction);
-      if (call.wrapsUp && team) notes.push(team.beginWrapUp());
+      if (call.wrapsUp && team) notes.push(team.wrapUp.begin());
       if (turn?.mustGiveWay) return call.fail().then(() => []);
       const { step, orders } = await this.#ask(call, {
         agent,

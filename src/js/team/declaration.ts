@@ -6,6 +6,7 @@ import type { Declaration } from "../core/shapes.js";
 import { parseJson } from "../core/stringify.js";
 import { DECLARE_TOOL } from "./hooks.js";
 
+/** What the model is told of it. */
 export const DECLARATION_TOOL: ToolDefinition = {
   name: DECLARE_TOOL,
   description: "Declare that your work on this turn is over. Call this when you have finished, or cannot finish.",

@@ -1,5 +1,3 @@
-/** Carries a run's events to the loop that reads them. */
-
 import type { TeamRun } from "./team-run.js";
 import type { RunEvent } from "./types.js";
 
@@ -34,6 +32,7 @@ export function streamOf(begin: (events: Events) => TeamRun): AsyncIterable<RunE
   return stream;
 }
 
+/** Carries a run's events to the loop that reads them. */
 export class Events {
   #unread: RunEvent[] = [];
   /** Set while the reader has read everything and waits for more. */

@@ -29,10 +29,12 @@ export function instruction(content: string): Message {
   return { type: "text", source: "system", role: "system", content };
 }
 
+/** A failed result. */
 export function refuse({ id, name }: ToolCall, content: string): ToolResult {
   return { id, name, content, isError: true };
 }
 
+/** The words of a `ChatAgent`'s handoff. */
 export function handedTo(target: string | undefined): string {
   return `Handed to ${target}.`;
 }

@@ -2,7 +2,7 @@
 
 import { aCount, aList, aName, anObject, expect, isObject } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
-import type { Message, ToolCall } from "../core/message.js";
+import { asList, type Message, type ToolCall } from "../core/message.js";
 import type { CompletionSignal, Json } from "../core/shapes.js";
 import { stringify } from "../core/stringify.js";
 import { readBatch } from "../engine/batch.js";
@@ -19,6 +19,7 @@ const CORRUPT = "invalid_snapshot";
 /** Version 1 was saved only between turns, so it had no work in progress. */
 const ADDED_IN_2 = { unseen: 0, task: [], approvals: [], inner: [] };
 
+/** What a state holds. */
 export type SavedRun = {
   /** Every tool call in them has a result, unless it has waited for approval. */
   messages: Message[];
@@ -40,6 +41,7 @@ export type SavedRun = {
 /** `offset` is how many of the outer team's messages come before its own. */
 export type SavedInnerRun = SavedRun & { team: string; offset: number };
 
+/** The state that a user is given. */
 export function saveRun(saved: SavedRun): RunState {
   return { version: VERSION, ...toJson(saved) };
 }
@@ -49,11 +51,6 @@ function toJson<T extends SavedRun>(saved: T): T {
   const each = (items: readonly unknown[]) => items.map((item) => JSON.parse(stringify(item)));
   const { messages, task, approvals, inner } = saved;
   return { ...saved, messages: each(messages), task: each(task), approvals: each(approvals), inner: inner.map(toJson) };
-}
-
-/** The calls that wait for a decision, inner teams' too. */
-export function approvalsIn({ approvals, inner }: Pick<SavedRun, "approvals" | "inner">): ToolCall[] {
-  return approvals.concat(inner.flatMap(approvalsIn));
 }
 
 /** The same run, with nothing left that a decision could set going. */
@@ -106,6 +103,13 @@ function readInner(run: SavedInnerRun, outer: Plan | undefined, path: string): S
     new Run(plan.policy, { snapshot: saved.monitor, snapshotPath: `${path}.monitor` }).discard();
   }
   return saved;
+}
+
+/** A task as a list of valid messages. */
+export function readTask(task: string | Message | readonly Message[]): readonly Message[] {
+  if (typeof task === "string") return readTask({ type: "text", source: "user", role: "user", content: task });
+  checkBatch(readBatch(task, "task"));
+  return asList(task);
 }
 
 /** Checks messages one at a time, since a whole conversation may be more than one call to the engine can carry. */

@@ -1,38 +1,26 @@
-/** One run of a team, from its task to its result. The engine says who speaks and when to stop. */
-
-import { LEFT_OPEN, wordingOf } from "../call/wording.js";
 import { hasLeaf } from "../conditions/policy.js";
 import { CompletionNotDeclaredError } from "../core/errors.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
-import { asList, isChat, isStep, type Message, roleIn, type ToolCall, typeIn } from "../core/message.js";
-import type { CompletionSignal, Stop, WrapUpScope } from "../core/shapes.js";
-import { stringify } from "../core/stringify.js";
-import { readBatch } from "../engine/batch.js";
-import { checkBatch } from "../engine/frame.js";
+import { isChat, isStep, type Message, roleIn, type ToolCall } from "../core/message.js";
+import type { CompletionSignal, Stop } from "../core/shapes.js";
 import * as operations from "../engine/operations.js";
 import { Monitor } from "../monitor/monitor.js";
 import { raceWithStop } from "../run/race.js";
 import type { Run } from "../run/run.js";
 import { type Answer, findAnswer } from "./answer.js";
-import { Approvals } from "./approvals.js";
+import { Approvals, opening } from "./approvals.js";
 import type { Events } from "./events.js";
-import { DECLARE_TOOL, instruction, refuse } from "./hooks.js";
+import { DECLARE_TOOL, instruction } from "./hooks.js";
+import { InnerRuns } from "./inner-runs.js";
 import type { Plan } from "./plan.js";
-import {
-  approvalsIn,
-  checkEach,
-  openRun,
-  type SavedInnerRun,
-  type SavedRun,
-  saveRun,
-  withoutApprovals,
-} from "./state.js";
-import { type CompletionTracker, sign } from "./tracker.js";
+import { checkEach, openRun, readTask, type SavedInnerRun, type SavedRun, saveRun, withoutApprovals } from "./state.js";
+import { type CompletionTracker, signalIn } from "./tracker.js";
 import { startsAnew, Transcript } from "./transcript.js";
 import { Turn } from "./turn.js";
 import type { TurnCalls } from "./turn-calls.js";
 import { Turns } from "./turns.js";
 import type { RunOptions, RunResult, RunState, UnsavedEvent } from "./types.js";
+import { WrapUp } from "./wrap-up.js";
 
 const REMINDER = `You have not declared completion. Finish your work, then call ${DECLARE_TOOL} to say that it is done, or that it cannot be.`;
 
@@ -54,6 +42,7 @@ type Origin = {
   closing?: (() => Message[]) | undefined;
 };
 
+/** One run of a team, from its task to its result. The engine says who speaks and when to stop. */
 export class TeamRun {
   readonly plan: Plan;
   readonly outer: Turn | undefined;
@@ -64,10 +53,8 @@ export class TeamRun {
   /** The team requires completion, or its policy waits for it. */
   readonly wantsDeclaration: boolean;
   readonly members: readonly string[];
-  /** The request for a final answer, once it has been made. */
-  wrapUpRequest: Message | undefined;
-  /** What a turn had found when it gave way to the member who gives that answer. */
-  findings: Message[] = [];
+  readonly wrapUp: WrapUp;
+  inner: InnerRuns;
 
   /** The reader's, which inner teams share. */
   readonly #events: Events | undefined;
@@ -79,16 +66,12 @@ export class TeamRun {
   /** The place in the transcript of the first message that may be the answer. */
   #answerStart: number;
   #turn: Turn | undefined;
-  /** The runs of inner teams in the unfinished turn: those that have been begun or resumed, and those that are still saved. */
-  #inner: TeamRun[] = [];
-  #savedInner: SavedInnerRun[];
   #lastSave: (() => SavedRun) | undefined;
-  #wrappedUp = false;
 
   /** Throws on bad options, and has then started nothing. */
   constructor(plan: Plan, options: RunOptions, { events, outer, isMember }: Within = {}) {
     const { task = [], history = [], resume, decisions, parent, tracker, ...settings } = options;
-    const savedInner = outer?.team.takeSaved(plan.name);
+    const savedInner = outer?.team.inner.take(plan.name);
     const saved = resume === undefined ? savedInner : openRun(resume, plan);
     const parentRun = parent === undefined ? undefined : Monitor.runOf(parent, "parent");
     const newTask = readTask(task);
@@ -101,21 +84,15 @@ export class TeamRun {
     this.#events = outer ? outer.team.#events : events;
     this.#tracker = tracker;
     this.#completions = saved?.completions ?? [];
-    this.#savedInner = saved?.inner ?? [];
+    this.inner = new InnerRuns(saved?.inner);
     this.#task = [...(saved?.task ?? []), ...newTask];
 
     const transcript = new Transcript(isMember ? outer?.team.transcript : undefined, savedInner?.offset);
     this.transcript = transcript;
-    // The task may bring the results that the earlier messages lack.
-    const answered = new Set(this.#task.flatMap(({ results }) => results?.map(({ id }) => id) ?? []));
-    for (const { id } of saved?.approvals ?? []) answered.add(id);
-    const close = (call: ToolCall) => (answered.has(call.id) ? undefined : refuse(call, LEFT_OPEN));
-    transcript.add(transcript.withResults(saved?.messages ?? history, close));
+    const waiting = saved?.approvals ?? [];
+    transcript.add(opening(transcript, saved?.messages ?? history, this.#task, waiting));
     this.#answerStart = Math.min(saved?.answerFrom ?? transcript.length, transcript.length);
-    this.approvals = new Approvals(decisions, outer?.team.approvals);
-    for (const call of saved?.approvals ?? []) {
-      this.approvals.waiting.push(transcript.openCalls.find((open) => stringify(open) === stringify(call)) ?? call);
-    }
+    this.approvals = new Approvals(waiting, transcript, decisions, outer?.team.approvals);
 
     this.#turns = new Turns(plan, saved);
     this.monitor = Monitor.start(plan.policy, {
@@ -132,7 +109,8 @@ export class TeamRun {
     });
     this.run = Monitor.runOf(this.monitor, "monitor");
     if (saved?.unseen) this.run.act(operations.passOver(saved.unseen));
-    if (outer) outer.team.#inner.push(this);
+    this.wrapUp = new WrapUp(this.run, plan.wrapUp, outer?.team.wrapUp);
+    outer?.team.inner.live.push(this);
   }
 
   /** Resolves once the run has stopped and its budgets are settled. It never rejects. */
@@ -172,7 +150,7 @@ export class TeamRun {
       status: this.monitor.status(),
       ...this.answer(),
       approvals: this.isAwaitingApproval ? this.allApprovals() : [],
-      wrappedUp: this.#wrappedUp,
+      wrappedUp: this.wrapUp.isAnswered,
       usage: this.monitor.usage,
       completions: [...this.#completions],
       ...this.run.thrown,
@@ -200,20 +178,13 @@ export class TeamRun {
 
   /** The calls that wait for a decision, inner teams' too. */
   allApprovals(): ToolCall[] {
-    const inner = this.#inner.flatMap((team) => team.allApprovals());
-    return approvalsIn({ approvals: this.approvals.waiting.concat(inner), inner: this.#savedInner });
+    return this.approvals.waiting.concat(this.inner.approvals());
   }
 
   /** An agent's handoff to someone who is not a member, if nobody else has spoken since. */
   get handoff(): (Message & { target: string }) | undefined {
-    const { own, offset } = this.transcript;
-    const speaker = own.findLast((message) => isChat(message) && message.role !== "system")?.source;
-    const index = own.findLastIndex(({ type, source }) =>
-      source === speaker ? type === "handoff" : source !== "system",
-    );
-    const last = index + offset >= this.#answerStart ? own[index] : undefined;
-    const target = last?.type === "handoff" && last.source === speaker && roleIn(last) === "agent" && last.target;
-    return target && !this.members.includes(target) ? { ...last, target } : undefined;
+    const last = this.transcript.lastHandoff(this.#answerStart);
+    return last?.target && !this.members.includes(last.target) ? { ...last, target: last.target } : undefined;
   }
 
   /** An inner team's progress reaches the reader as an empty delta, which is a chance to save. */
@@ -226,7 +197,7 @@ export class TeamRun {
 
   endReply(): void {
     this.#turns.endReply();
-    this.#forgetTurn();
+    this.inner = new InnerRuns();
   }
 
   /** Adds valid messages to the transcript and checks them. The verdict waits for open calls, until the next step. */
@@ -239,7 +210,7 @@ export class TeamRun {
     if (messages.some(({ type }) => type === "handoff")) this.#noticeHandoff();
     const awaitsResults = transcript.hasOpenCalls && !hasMovedOn;
     const author = { source: calls?.source };
-    if (closing && !awaitsResults && !this.wrapUpRequest) {
+    if (closing && !awaitsResults && !this.wrapUp.request) {
       const checked = run.checkAsync(messages, { awaitsResults: true, author });
       // The verdict comes at once if it can, for an agent that does not wait.
       if (run.feed.hosted) await checked;
@@ -278,27 +249,6 @@ export class TeamRun {
     }
   }
 
-  /** The limits for which it asks for a final answer. A team with no wording of its own follows the one that it is in. */
-  get wrapUpScope(): WrapUpScope {
-    const outer = this.outer?.team;
-    if (this.plan.wrapUp !== undefined || outer?.wrapUpRequest) return "any";
-    return outer && outer.wrapUpScope !== "never" ? "shared" : "never";
-  }
-
-  /** The request for a final answer, if the next call is the last affordable one. */
-  offerWrapUp(): Message | undefined {
-    const scope = this.wrapUpScope;
-    return scope !== "never" && this.run.act(operations.offerWrapUp(scope)) ? this.beginWrapUp() : undefined;
-  }
-
-  /** The engine has made the next call a wrap-up. Returns the request for the final answer. */
-  beginWrapUp(): Message {
-    const inherited = this.outer?.team.offerWrapUp();
-    const wording = this.plan.wrapUp;
-    this.wrapUpRequest ??= (wording === undefined && inherited) || instruction(wording ?? (wordingOf(true) as string));
-    return this.wrapUpRequest;
-  }
-
   readerCaughtUp(): Promise<unknown> | undefined {
     const events = this.#events;
     return events && raceWithStop(this.run, () => events.caughtUp());
@@ -320,13 +270,12 @@ export class TeamRun {
 
   async #takeTask(): Promise<void> {
     const { approvals, transcript } = this;
-    const denied = approvals.take(true).map(({ call }) => call.id);
-    const resultOf = (call: ToolCall) => refuse(call, denied.includes(call.id) ? approvals.denial(call) : LEFT_OPEN);
-    const opening = transcript.withResults(this.#task, resultOf);
-    const task = opening.splice(opening.indexOf(this.#task[0] as Message));
+    const results = transcript.withResults(this.#task, approvals.close);
+    const task = results.splice(results.indexOf(this.#task[0] as Message));
     this.#task = [];
-    this.#forgetTurn();
-    this.keepUnread(opening);
+    approvals.waiting = [];
+    this.inner = new InnerRuns();
+    this.keepUnread(results);
     this.#answerStart = transcript.length + task.length;
     const recorded = this.record(task);
     this.#turns.takeTask(task);
@@ -343,9 +292,9 @@ export class TeamRun {
       return;
     }
     const mayGiveWay = answerFrom && answerFrom !== agent.name && agent.role !== "user" && !this.allApprovals().length;
-    if (mayGiveWay && this.offerWrapUp()) {
+    if (mayGiveWay && this.wrapUp.offer()) {
       this.#turns.giveTo(answerFrom);
-      this.#forgetTurn();
+      this.inner = new InnerRuns();
       return this.#move(true);
     }
     const decided = this.approvals.take(this.hasNewTask || this.outer?.mustGiveWay === true);
@@ -362,17 +311,6 @@ export class TeamRun {
     await current.play();
     this.#turn = undefined;
     if (!this.run.stop) await yieldToEventLoop();
-  }
-
-  #forgetTurn(): void {
-    this.#inner = [];
-    this.#savedInner = [];
-  }
-
-  /** The saved run that an inner team of this name is to go on with. */
-  takeSaved(name: string): SavedInnerRun | undefined {
-    const index = this.#savedInner.findIndex(({ team }) => team === name);
-    return index < 0 ? undefined : this.#savedInner.splice(index, 1)[0];
   }
 
   /** Nobody here can answer a handoff to an outsider, so it ends the run whatever the policy says. */
@@ -393,11 +331,14 @@ export class TeamRun {
     const signals = batch.flatMap(signalIn);
     const messages = this.transcript.add(batch);
     this.#turns.hear(messages);
-    this.#wrappedUp ||=
-      this.wrapUpRequest !== undefined && messages.some((message) => isStep(message) && isChat(message));
+    if (this.wrapUp.request) this.wrapUp.isAnswered ||= messages.some((message) => isStep(message) && isChat(message));
     for (const message of messages) this.send({ type: "message", message });
     for (const signal of signals) this.declare(signal);
     return messages;
+  }
+
+  saveAsInner(): SavedInnerRun {
+    return { ...this.#save()(), team: this.plan.name, offset: this.transcript.offset };
   }
 
   readonly #state = (): RunState => saveRun(this.#save()());
@@ -410,17 +351,12 @@ export class TeamRun {
     try {
       const monitor = this.run.snapshot();
       const inProgress = transcript.stamp(this.#turn?.inProgress() ?? []);
-      const inner = this.#inner.map((team) => ({
-        ...team.#save()(),
-        team: team.plan.name,
-        offset: team.transcript.offset,
-      }));
       const rest = {
         unseen: inProgress.length - (this.#turn?.calls.unshown.length ?? 0),
         task: this.#task,
         answerFrom: this.#answerStart,
         approvals: [...this.approvals.waiting],
-        inner: inner.concat(this.#savedInner),
+        inner: this.inner.save(),
         monitor,
         turns: this.#turns.snapshot(),
       };
@@ -436,19 +372,4 @@ export class TeamRun {
       };
     }
   }
-}
-
-function readTask(task: string | Message | readonly Message[]): readonly Message[] {
-  if (typeof task === "string") return readTask({ type: "text", source: "user", role: "user", content: task });
-  checkBatch(readBatch(task, "task"));
-  return asList(task);
-}
-
-/** The whole signal of a completion message, which an agent may have written by hand. */
-function signalIn(message: Message): CompletionSignal[] {
-  const { completion } = message;
-  if (typeIn(message) !== "completion" || !completion) return [];
-  const { agentId, step, timestamp, success, outputSummary, nextAgent, metadata } = completion;
-  const signal = sign({ success, outputSummary, nextAgent, metadata }, agentId, step);
-  return [Number.isFinite(timestamp) ? { ...signal, timestamp: Number(timestamp) } : signal];
 }

@@ -98,7 +98,7 @@ export class RoundRobinTeam implements Agent {
     // An agent that wraps this team may have changed the conversation, and may not want its answer shown.
     const isMember = outer?.agent === this;
     // Its agents are asked for a final answer only once their own next call is the last.
-    const history = isMember ? [] : messages.filter((message) => message !== outer?.team.wrapUpRequest);
+    const history = isMember ? [] : messages.filter((message) => message !== outer?.team.wrapUp.request);
     const inner = new TeamRun(this.#plan, { history, parent, signal }, { outer, isMember });
     const author = { source: this.name, role: "agent" } as const;
     const played = inner.play().then(() => inner.answer());
@@ -108,18 +108,23 @@ export class RoundRobinTeam implements Agent {
       content,
       ...(partial && { partial }),
     });
-    const remainsOf = ({ answer }: Answer) => (answer === null ? [] : [say(answer, true)]).concat(inner.findings);
+    const remainsOf = ({ answer }: Answer) =>
+      (answer === null ? [] : [say(answer, true)]).concat(inner.wrapUp.findings);
     if (isMember) outer.remains = played.then(remainsOf);
     const { answer, answerIsPartial } = await played;
     const { outcome, reason, causes } = inner.run.end();
     if (outcome === "error") throw inner.run.thrown ? inner.run.thrown.error : new Error(reason);
     // After a wrap-up, the outer team first takes the final answer.
-    if (outer && !inner.wrapUpRequest) inner.run.act(operations.shareBudgetStop);
-    if (outer && inner.isAwaitingApproval) outer.awaitApproval();
-    // A member has no budgets but the outer team's, so it is for that team to stop, and to resume the turn.
-    const isRefused = outer && causes[0]?.condition === "budget" && !inner.wrapUpRequest;
-    if (isRefused) outer.team.run.end(outcome, reason, "budget");
-    const isCut = isRefused || (parent.stop && (answer === null || (outer && outcome === "cancelled")));
+    if (outer && !inner.wrapUp.request) inner.run.act(operations.shareBudgetStop);
+    if (inner.isAwaitingApproval) {
+      if (!outer)
+        throw new HaltwiseError("invalid_argument", "is not a team's, so no call can wait for approval", {
+          path: "context",
+        });
+      outer.awaitApproval();
+    }
+    const isCut =
+      parent.stop && (answer === null || (outer && (outcome === "cancelled" || causes[0]?.condition === "budget")));
     if (isCut || inner.isAwaitingApproval || outer?.mustGiveWay) return [];
     const { handoff } = inner;
     if (handoff) {

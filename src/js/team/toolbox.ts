@@ -1,5 +1,3 @@
-/** The tools of one turn of a `ChatAgent`: its own, and those by which its model hands off and declares completion. */
-
 import { REFUSALS } from "../call/wording.js";
 import { messageOf } from "../core/errors.js";
 import type { ToolCall, ToolResult } from "../core/message.js";
@@ -14,11 +12,14 @@ import type { Tool, TurnContext } from "./types.js";
 /** The results of a step are checked as one message, which also needs room for ids, names and errors. */
 const MAX_RESULT_CHARACTERS = MAX_CHARACTERS - 2 ** 20;
 
+/** The tools of one turn of a `ChatAgent`: its own, and those by which its model hands off and declares completion. */
 export class Toolbox {
   readonly tools: readonly Tool[];
   /** Whom the latest step handed off to, and what it declared. Either ends the turn. */
   target: string | undefined;
   declaration: Declaration | undefined;
+  /** Some calls of the latest step wait for approval. */
+  isWaiting = false;
   readonly #context: TurnContext;
   /** Those that end the turn. They run last, when it is known how the other calls went. */
   readonly #closers: Tool[];
@@ -68,13 +69,14 @@ export class Toolbox {
     };
     const waits = await Promise.all(orders.map(mustWait));
     const waiting = orders.filter((_, index) => waits[index]).map(({ call }) => call);
-    if (team && !this.#context.signal.aborted) team.approvals.waiting = waiting;
+    this.isWaiting = waiting.length > 0;
+    if (!this.#context.signal.aborted) team?.approvals.waiting.push(...waiting);
     return orders.filter((_, index) => !waits[index]);
   }
 
   /** Runs one step's calls, and returns their results in order. */
   async run(orders: readonly Order[]): Promise<ToolResult[]> {
-    const isWaiting = turnOf(this.#context)?.team.approvals.waiting.length;
+    const { isWaiting } = this;
     const isCloser = ({ call }: Order) => this.#closers.some(({ name }) => name === call.name);
     this.#characters = 0;
     const results = await Promise.all(orders.map((order) => (isCloser(order) ? undefined : this.#answer(order))));

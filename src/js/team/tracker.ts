@@ -13,6 +13,7 @@ import {
   optional,
 } from "../core/arguments.js";
 import { CompletionNotDeclaredError, throwIfAborted } from "../core/errors.js";
+import { type Message, typeIn } from "../core/message.js";
 import type { CompletionSignal, Declaration, Json } from "../core/shapes.js";
 import { copyJson } from "../engine/copy.js";
 import { EvictableHandle, makeRoom, type Parking } from "../engine/evictable.js";
@@ -139,6 +140,15 @@ export class CompletionTracker {
 export function sign(declaration: unknown, agentId: string, step: number): CompletionSignal {
   const plain = copyJson(declaration, "");
   return engine().signDeclaration(plain, agentId, step);
+}
+
+/** The whole signal of a completion message, which an agent may have written itself. @internal */
+export function signalIn(message: Message): CompletionSignal[] {
+  const { completion } = message;
+  if (typeIn(message) !== "completion" || !completion) return [];
+  const { agentId, step, timestamp, success, outputSummary, nextAgent, metadata } = completion;
+  const signal = sign({ success, outputSummary, nextAgent, metadata }, agentId, step);
+  return [Number.isFinite(timestamp) ? { ...signal, timestamp: Number(timestamp) } : signal];
 }
 
 function expectKey(agentId: unknown, step: unknown): void {

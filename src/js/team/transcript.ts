@@ -1,11 +1,21 @@
 /** The messages of a team's run. */
 
 import { estimateInput } from "../call/estimate.js";
-import { isChat, isStep, type Message, type ToolCall, type ToolResult, typeIn, withType } from "../core/message.js";
+import {
+  isChat,
+  isStep,
+  type Message,
+  roleIn,
+  type ToolCall,
+  type ToolResult,
+  typeIn,
+  withType,
+} from "../core/message.js";
 
 /** Up to this many messages, each agent is given a list of its own. Beyond it, copying would make a run quadratic. */
 const MAX_COPIED = 2000;
 
+/** It also knows which tool calls are open, and about how large a prompt it makes. */
 export class Transcript {
   /** Its messages, apart from those that it shares with the outer team's. */
   readonly own: Message[] = [];
@@ -69,9 +79,20 @@ export class Transcript {
     return (this.#outer?.tokensFor(agent) ?? 0) + this.#shared + (this.#private.get(agent) ?? 0);
   }
 
-  /** The calls that have no result yet. */
-  get openCalls(): ToolCall[] {
-    return [...this.#open.byMessage().values()].flat();
+  /** The calls that have no result yet, by the message that made them. */
+  get openCalls(): Map<Message, ToolCall[]> {
+    return this.#open.byMessage();
+  }
+
+  /** An agent's handoff at or after the place `start`, if nobody else has spoken since. */
+  lastHandoff(start: number): Message | undefined {
+    const { own } = this;
+    const speaker = own.findLast(({ role }) => role !== "system")?.source;
+    const index = own.findLastIndex(({ type, source, role }) =>
+      source === speaker ? type === "handoff" : role !== "system",
+    );
+    const last = index + this.offset >= start ? own[index] : undefined;
+    return last && last.source === speaker && roleIn(last) === "agent" ? last : undefined;
   }
 
   /** Copies of valid messages as they would be added now, each with its type and an id. */

@@ -1,5 +1,3 @@
-/** The model calls of one turn. The monitor counts them as they happen, so the team must not count them again. */
-
 import type { ModelCall } from "../call/model-call.js";
 import type { CallObserver } from "../call/observer.js";
 import type { Step } from "../call/step.js";
@@ -9,12 +7,15 @@ import { IS_CHAT_AGENT } from "./hooks.js";
 import type { TeamRun } from "./team-run.js";
 import type { Agent } from "./types.js";
 
+/** The model calls of one turn. The monitor counts them as they happen, so the team must not count them again. */
 export class TurnCalls implements CallObserver {
   readonly source: string;
   /** The response in progress: its call, if it has one, and what has been streamed. */
   draft: { call?: ModelCall; streamed: Partial<Record<DeltaKind, string>> } = { streamed: {} };
   /** The latest response, if the agent has not shown it yet. */
   unshown: readonly Message[] = [];
+  /** The agent has asked for a wrap-up, and has been given one. */
+  wrapsUp = false;
   readonly #team: TeamRun;
   readonly #emitsCalls: boolean;
   readonly #open = new Set<ModelCall>();
@@ -31,6 +32,7 @@ export class TurnCalls implements CallObserver {
 
   began(call: ModelCall): void {
     this.#open.add(call);
+    this.wrapsUp ||= call.wrapsUp;
     this.draft = { call, streamed: {} };
     this.unshown = [];
   }

@@ -1,5 +1,3 @@
-/** One reply by one agent: the context that it is given, and what becomes of its work however it ends. */
-
 import { observers } from "../call/observer.js";
 import { REFUSALS, UNFINISHED } from "../call/wording.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
@@ -17,12 +15,11 @@ import { startsAnew } from "./transcript.js";
 import { TurnCalls } from "./turn-calls.js";
 import type { Agent, Reply, TurnContext } from "./types.js";
 
+/** One reply by one agent: the context that it is given, and what becomes of its work however it ends. */
 export class Turn {
   readonly team: TeamRun;
   readonly agent: Agent;
   readonly calls: TurnCalls;
-  /** The conversation as the agent was given it. */
-  given: readonly Message[] | undefined;
   /** Results that are in while other tools of their step still run. */
   readonly earlyResults = new Map<ToolCall, ToolResult>();
   /** Calls that are known not to have begun. */
@@ -73,9 +70,9 @@ export class Turn {
 
   /** The turn must make no further model call: a new task is waiting, or the final answer is another member's to give. */
   get mustGiveWay(): boolean {
-    const { hasNewTask, wrapUpRequest, plan, outer } = this.team;
+    const { hasNewTask, wrapUp, plan, outer } = this.team;
     const { answerFrom = this.agent.name } = plan;
-    return Boolean(hasNewTask || (wrapUpRequest && answerFrom !== this.agent.name) || outer?.mustGiveWay);
+    return Boolean(hasNewTask || (wrapUp.request && answerFrom !== this.agent.name) || outer?.mustGiveWay);
   }
 
   /** Stops the run until the calls that wait for approval are decided. */
@@ -86,13 +83,12 @@ export class Turn {
     team.run.end("handoff", `Waiting for approval to run ${[...names].join(", ")}`, "approval");
   }
 
-  /** What a saved state adds to the transcript for the work in progress: first what the monitor has counted, then the rest. */
+  /** What a saved state adds to the transcript for the work in progress: what the monitor has counted, then the rest. */
   inProgress(): Message[] {
     const { transcript, approvals } = this.team;
     return transcript.withResults([...this.calls.unshown, ...this.#drafts()], (call) => {
       // A call that has not begun may do so as soon as the state is saved.
-      const isWaiting = approvals.waiting.some(({ id }) => id === call.id);
-      return isWaiting ? undefined : (this.earlyResults.get(call) ?? refuse(call, UNFINISHED));
+      return approvals.has(call) ? undefined : (this.earlyResults.get(call) ?? refuse(call, UNFINISHED));
     });
   }
 
@@ -116,10 +112,10 @@ export class Turn {
     const { team, agent } = this;
     if (this.#isPerson) this.pause();
     const reply = () => {
-      const wrapUp = this.#isPerson || IS_CHAT_AGENT in agent ? undefined : team.offerWrapUp();
-      this.given = team.transcript.view(wrapUp ? [wrapUp] : []);
+      const wrapUp = this.#isPerson || IS_CHAT_AGENT in agent ? undefined : team.wrapUp.offer();
+      const conversation = team.transcript.view(wrapUp ? [wrapUp] : []);
       observers.set(team.run, this.calls);
-      return agent.reply(this.given, this.#context());
+      return agent.reply(conversation, this.#context());
     };
     try {
       await team.readerCaughtUp();
@@ -201,6 +197,7 @@ export class Turn {
   /** Records what is new in the agent's messages, and what closes the turn if it has returned. */
   #record(batch: readonly Message[], isLast = false): Promise<void> {
     const { team, calls } = this;
+    if (calls.wrapsUp) team.wrapUp.begin();
     const { messages: said, counted } = calls.sortOut(batch);
     let messages = counted.size > 0 ? said : this.#withEstimates(said);
     if (!calls.draft.call && messages.some(startsAnew)) calls.draft = { streamed: {} };
@@ -237,8 +234,8 @@ export class Turn {
       return;
     }
     if (isEmpty && this.mustGiveWay) {
-      team.findings = (await this.remains) ?? this.#findings();
-      return team.keepUnread(team.findings);
+      team.wrapUp.findings = (await this.remains) ?? this.#findings();
+      return team.keepUnread(team.wrapUp.findings);
     }
 
     const { unshown } = this.calls;
@@ -256,12 +253,12 @@ export class Turn {
   #findings(): Message[] {
     const results = this.#said.flatMap((message) => message.results ?? []).filter(({ isError }) => !isError);
     const content = results.map(({ name, content }) => `${name}: ${toText(content)}`).join("\n");
-    return content && this.team.wrapUpRequest ? [{ type: "data", ...this.#author, content }] : [];
+    return content && this.team.wrapUp.request ? [{ type: "data", ...this.#author, content }] : [];
   }
 
   /** The result of a call that is still open when the turn is over. */
   readonly #lastResult = (call: ToolCall): ToolResult | undefined => {
-    if (this.team.approvals.waiting.some(({ id }) => id === call.id)) return undefined;
+    if (this.team.approvals.has(call)) return undefined;
     return this.earlyResults.get(call) ?? refuse(call, this.unstarted.has(call) ? REFUSALS.stopped : UNFINISHED);
   };
 

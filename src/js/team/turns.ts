@@ -1,5 +1,3 @@
-/** The order of turns in one run, which the engine keeps. */
-
 import { HaltwiseError } from "../core/errors.js";
 import type { Message } from "../core/message.js";
 import type { Json } from "../core/shapes.js";
@@ -10,6 +8,7 @@ import type { TurnsHandle } from "../generated/engine.js";
 import type { Plan } from "./plan.js";
 import type { Agent } from "./types.js";
 
+/** The order of turns in one run, which the engine keeps. */
 export class Turns {
   readonly #agents: readonly Agent[];
   readonly #generation = engineGeneration();
