@@ -10,6 +10,7 @@ import {
   TextMentionTermination,
   TimeoutTermination,
 } from "haltwise";
+import { crossings } from "../support/crossings.js";
 import { gate } from "../support/runtime.js";
 import {
   agent,
@@ -327,4 +328,16 @@ test("the work on a message does not grow with the length of the run", async () 
     return reads[0];
   };
   assert.equal(await readsOfFirstResult(1000), await readsOfFirstResult(10));
+});
+
+test("the work on a message does not grow with the length of the run around an inner team", async () => {
+  const readsOfFirstReply = async (steps) => {
+    let reads = 0;
+    const first = { source: "user", content: "Go", data: { toJSON: () => ++reads } };
+    const inner = teamOf([chatAgent("a", ["More"])], new MaxStepTermination(1));
+    const before = crossings.get("checkMessages");
+    await watch(teamOf([inner], new MaxStepTermination(steps)), () => {}, { task: first });
+    return [reads, Math.round((crossings.get("checkMessages") - before) / steps)];
+  };
+  assert.deepEqual(await readsOfFirstReply(300), await readsOfFirstReply(30));
 });
