@@ -1,5 +1,6 @@
 /** Calls a second on one account in Redis, beside two bare EVALs through the same client. */
 
+import { setTimeout as sleep } from "node:timers/promises";
 import { Budget, redisStore } from "haltwise/budget";
 import { begin, response, start } from "../tests/support/budget.js";
 import { connect, startRedis } from "../tests/support/redis.js";
@@ -43,6 +44,9 @@ const rows = [];
 for (const kind of ["redis", "ioredis"]) {
   const { evaluate, close } = await connect(kind, server.port);
   for (const runs of [1, 200]) rows.push([kind, runs, ...(await measure(evaluate, runs))]);
+  // On loopback a round trip is nearly free, so those rows show the processor's time. This one stands for a network.
+  const delayed = (...call) => sleep(1).then(() => evaluate(...call));
+  rows.push([`${kind}, with 1 ms added to each trip`, 1, ...(await measure(delayed, 1))]);
   close();
 }
 await server.stop();

@@ -155,6 +155,14 @@ test("only haltwise/fetch bundles the decoders that nothing else needs", async (
   for (const decoder of decoders) assert.ok(own.includes(decoder), decoder);
 });
 
+test("the main entry bundles workerd's watcher only for workerd", async () => {
+  const watches = async (conditions) => {
+    const { used } = await bundle('export * from "haltwise"', { conditions, external: ["*.wasm"] });
+    return used.includes("dist/run/request-watcher.js");
+  };
+  assert.deepEqual([await watches(["module"]), await watches(["workerd"])], [false, true]);
+});
+
 test("only the default entry inlines the engine", async () => {
   const inlines = async (entry, conditions) => {
     const external = [...Object.keys(manifest.peerDependencies ?? {}), "*.wasm", "node:*"];
