@@ -8,7 +8,7 @@ import { chromium } from "playwright-core";
 import { root } from "../../scripts/shell.js";
 import { needChromium } from "../../scripts/tools.js";
 import { chatServer } from "../support/chat-server.js";
-import { install, pack, runIn, scratchFolder } from "../support/tarball.js";
+import { assertReadmeRuns, install, pack, runIn, scratchFolder } from "../support/tarball.js";
 import { testRequests } from "./requests.js";
 import { serveFiles, serveWith } from "./servers.js";
 import { serveWorker } from "./workerd.js";
@@ -131,6 +131,7 @@ host("Node, installed from a git URL", async (_, baseUrl) => {
   await git("commit", "--no-gpg-sign", "--message=test");
 
   const fromGit = await install(`git+file://${repository}`);
+  await assertReadmeRuns(fromGit);
   for (const file of ["import.js", "conversation.js"]) cpSync(join(app, file), join(fromGit, file));
   return runIn(fromGit, process.execPath, "import.js", baseUrl);
 });

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { build } from "esbuild";
 import { root } from "../../scripts/shell.js";
-import { install, manifest, pack, runIn } from "../support/tarball.js";
+import { assertReadmeRuns, install, manifest, pack, runIn } from "../support/tarball.js";
 
 const { tarball, files } = await pack();
 const app = await install(tarball);
@@ -21,6 +21,8 @@ async function bundle(contents, options = {}) {
   const used = inputs.filter(([, { bytesInOutput }]) => bytesInOutput > 0).map(([file]) => file);
   return { code: outputFiles[0].text, used: used.map((file) => file.replace("node_modules/haltwise/", "")) };
 }
+
+test("the README's example runs", () => assertReadmeRuns(app));
 
 test("publint finds nothing", () => tool("publint", "run", tarball, "--strict"));
 

@@ -1,5 +1,6 @@
 /** The package as its users get it. */
 
+import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -39,6 +40,14 @@ export async function pack() {
 export async function install(what, app = emptyApp()) {
   await runIn(app, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", what);
   return app;
+}
+
+/** Runs the README's first example in an app, and checks that it prints what its comments say. */
+export async function assertReadmeRuns(app) {
+  const [, code] = readFileSync(join(root, "README.md"), "utf8").match(/^```js\n(.*?)^```$/ms);
+  writeFileSync(join(app, "readme.mjs"), code);
+  const promised = [...code.matchAll(/^console\.log\(.*\); \/\/ (.*)$/gm)].map(([, line]) => line);
+  assert.deepEqual((await runIn(app, process.execPath, "readme.mjs")).split("\n"), promised);
 }
 
 function emptyApp() {
