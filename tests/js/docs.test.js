@@ -36,8 +36,9 @@ for (const example of examples) {
   writeFileSync(example.file, example.code);
 }
 
+// Any file that an example writes goes with the folder.
 const node = (...args) =>
-  promisify(execFile)(process.execPath, args, { cwd: root }).catch(({ stdout, stderr }) =>
+  promisify(execFile)(process.execPath, args, { cwd: folder }).catch(({ stdout, stderr }) =>
     assert.fail(stdout + stderr),
   );
 
@@ -55,12 +56,12 @@ test("the examples type-check", async () => {
   };
   const config = { extends: join(root, "tsconfig.json"), compilerOptions, include: ["."] };
   writeFileSync(join(folder, "tsconfig.json"), JSON.stringify(config));
-  await node("node_modules/typescript/bin/tsc", "--project", folder);
+  await node(join(root, "node_modules/typescript/bin/tsc"), "--project", folder);
 });
 
 for (const { page, index, code, file } of examples.filter(({ language }) => language === "js")) {
   test(`${page}: block ${index + 1} runs, and prints what its comments say`, async () => {
-    const { stdout } = await node("--import", "./tests/support/scripted-fetch.js", file);
+    const { stdout } = await node("--import", new URL("../support/scripted-fetch.js", import.meta.url).href, file);
     for (const [, promised] of code.matchAll(/^\s*console\.log\(.*\); \/\/ (.*)$/gm)) {
       assert.ok(stdout.split("\n").includes(promised), `expected the line ${promised} in:\n${stdout}`);
     }
