@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { GoogleGenAI } from "@google/genai";
+import { Agent, Runner } from "@openai/agents";
 import { LoopTermination, MaxToolCallTermination, toMessages } from "haltwise";
 import { estimateInput } from "../../dist/call/estimate.js";
 import { readCandidates, readGeminiContent } from "../../dist/formats/gemini/messages.js";
 import { Transcript } from "../../dist/formats/transcript.js";
 import { readUsage } from "../../dist/formats/usage.js";
+import { agentsModel } from "../support/framework-models.js";
 import { clients, outputText, wire } from "../support/provider-clients.js";
 
 const tokens = (inputTokens, outputTokens, more) => ({ inputTokens, outputTokens, ...more });
@@ -298,6 +300,16 @@ describe("a screenshot of 500 kB in a tool's result is estimated as a picture", 
       assert.ok(estimate > 1000 && estimate < 5000, `${estimate}`);
     });
   }
+});
+
+test("an Agents SDK result brings its own usage, unless another is given", async () => {
+  const { model } = agentsModel([{ text: "Hi.", usage: [12, 3] }]);
+  const runner = new Runner({ tracingDisabled: true });
+  const result = await runner.run(new Agent({ name: "a", model }), "Go.", { stream: true });
+  await result.completed;
+  assert.deepEqual(toMessages(result).at(-1).usage, { inputTokens: 12, outputTokens: 3 });
+  const usage = { inputTokens: 1, outputTokens: 1 };
+  assert.deepEqual(toMessages(result, { usage }).at(-1).usage, usage);
 });
 
 test("Mistral's thinking is a list", () => {

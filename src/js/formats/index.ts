@@ -6,7 +6,7 @@ import type { Usage } from "../core/shapes.js";
 import { readStep, readUiMessage } from "./ai-sdk.js";
 import { readAutoGen } from "./autogen.js";
 import { readChatMessage, readCompletion } from "./chat-completions/messages.js";
-import { broken, each, type Fields, objectAt, wrong } from "./fields.js";
+import { broken, each, type Fields, objectAt, objectOrEmpty, wrong } from "./fields.js";
 import { readLangChain } from "./langchain.js";
 import { isOwn, readOwn } from "./own.js";
 import { isItem, isUnknownItem, readItem, readResponse } from "./responses/messages.js";
@@ -28,10 +28,16 @@ export function toMessages(
   } = {},
 ): Message[] {
   expectOptions(options, { source: optional(aName), usage: anything });
-  const usage = toUsage(options.usage);
+  const usage = toUsage(options.usage ?? usageOfRun(input));
   const out = new Transcript(options.source);
   readInput(input, out, "input");
   return usage ? withUsage(out.end(), usage, options.source) : out.end();
+}
+
+/** The result of OpenAI's Agents SDK has its usage apart from its history. */
+function usageOfRun(input: unknown): unknown {
+  const { rawResponses, state } = objectOrEmpty(input);
+  return rawResponses && objectOrEmpty(state).usage;
 }
 
 function readInput(input: unknown, out: Transcript, path: string): void {
