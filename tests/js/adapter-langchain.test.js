@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fakeModel } from "@langchain/core/testing";
 import { Command, interrupt, MemorySaver } from "@langchain/langgraph";
+import { ChatOpenAI } from "@langchain/openai";
 import {
   FunctionCallTermination,
   MarkerTermination,
@@ -12,12 +13,14 @@ import {
   MaxToolCallTermination,
   SourceMatchTermination,
   TextMentionTermination,
+  TokenUsageTermination,
 } from "haltwise";
 import { monitorMiddleware } from "haltwise/langchain";
 import {
   createAgent,
   createMiddleware,
   humanInTheLoopMiddleware,
+  initChatModel,
   modelCallLimitMiddleware,
   modelFallbackMiddleware,
   modelRetryMiddleware,
@@ -27,6 +30,7 @@ import {
 import { z } from "zod";
 import { langChainModel, never } from "../support/framework-models.js";
 import { langChainTools } from "../support/frameworks.js";
+import { scriptedProvider } from "../support/provider-wire.js";
 import { gate } from "../support/runtime.js";
 
 const working = (index) => ({ calls: [["search", { page: index }]] });
@@ -138,6 +142,21 @@ test("the caller's signal and callbacks are kept", async () => {
   assert.deepEqual([monitor.stop.outcome, starts, requests[1].signal.aborted], ["cancelled", 2, true]);
 });
 
+test("a model that is given by name, or wrapped, is capped too", async () => {
+  const { fetch, requests } = scriptedProvider("chat", [{ text: "Done." }]);
+  const fields = { apiKey: "scripted", configuration: { baseURL: "http://127.0.0.1/v1", fetch } };
+  const plain = new ChatOpenAI({ ...fields, model: "gpt-4o" });
+  for (const model of [await initChatModel("openai:gpt-4o", fields), plain.withConfig({ tags: ["mine"] }), plain]) {
+    const monitor = new TokenUsageTermination({ maxOutputTokens: 500 }).start();
+    await agentFor(monitor, [], { model }).agent.invoke(task);
+  }
+  await plain.invoke("Go.");
+  assert.deepEqual(
+    requests.map(({ cap }) => cap),
+    [500, 500, 500, undefined],
+  );
+});
+
 test("the agent's name is the source", async () => {
   const monitor = new SourceMatchTermination(["writer"]).start();
   await agentFor(monitor, [{ text: "Done." }], { name: "writer" }).agent.invoke(task);
@@ -168,15 +187,15 @@ test("verify may send back such a result, or a structured response", async () =>
   }
 });
 
-test("a run that another middleware ends or interrupts is not completed", async () => {
+test("a run that another middleware ends or interrupts is left for the caller to end", async () => {
   for (const [other, outcome] of [
-    [modelCallLimitMiddleware({ runLimit: 2, exitBehavior: "end" }), undefined],
-    [humanInTheLoopMiddleware({ interruptOn: { search: true } }), undefined],
+    [modelCallLimitMiddleware({ runLimit: 2, exitBehavior: "end" }), "limit"],
+    [humanInTheLoopMiddleware({ interruptOn: { search: true } }), "handoff"],
   ]) {
     const monitor = new MaxStepTermination(5).start();
     const { agent } = agentFor(monitor, working, { others: [other], checkpointer: new MemorySaver() });
     await agent.invoke(task, { configurable: { thread_id: "1" } });
-    assert.equal(monitor.stop?.outcome, outcome);
+    assert.deepEqual([monitor.stop, monitor.end(outcome).outcome], [null, outcome]);
   }
 });
 

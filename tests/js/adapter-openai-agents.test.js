@@ -215,7 +215,34 @@ test("a stopped run's steps are in its session and its history, once, and the ne
   }
 });
 
-test("so is a step in which one tool has paid and another ignores its signal", async () => {
+test("so are a failed run's, but not what a guardrail blocked", async () => {
+  const tools = agentsTools({ pay: () => "paid" });
+  const outputGuardrails = [{ name: "strict", execute: async () => ({ tripwireTriggered: true }) }];
+  for (const [options, error, isKept] of [
+    [{}, /The model is down/, true],
+    [{ outputGuardrails, toolUseBehavior: "stop_on_first_tool" }, /guardrail/, false],
+  ]) {
+    const session = new MemorySession();
+    const script = [paying(0), { after: () => Promise.reject(new Error("The model is down")) }];
+    const { agent } = agentFor(script, { tools, ...options });
+    await assert.rejects(runWithMonitor(new MaxStepTermination(9).start(), agent, "Go.", { session }), error);
+    assert.equal(typesIn(await session.getItems()).includes("paid"), isKept);
+  }
+});
+
+test("a cap that is refused is lowered, and the session has the question once", async () => {
+  const refusal = { error: [400, "max_tokens is too large. This model supports at most 4096 completion tokens."] };
+  const { fetch, requests } = scriptedProvider("chat", (_, { cap }) => (cap > 4096 ? refusal : { text: "Done." }));
+  const [session, monitor] = [new MemorySession(), new TokenUsageTermination({ maxOutputTokens: 9000 }).start()];
+  const agent = new Agent({ name: "triage", model: agentsProviderModel("chat", fetch) });
+  await runWithMonitor(monitor, agent, "Go.", { session, maxTurns: 1 });
+  assert.deepEqual(
+    [monitor.stop.outcome, requests[1].turns.length, (await session.getItems()).length],
+    ["completed", 1, 2],
+  );
+});
+
+test("a stopped run keeps a step in which one tool has paid and another ignores its signal", async () => {
   const [session, monitor, late] = [new MemorySession(), new MaxStepTermination(9).start(), gate()];
   const tools = agentsTools({
     pay: () => "paid",

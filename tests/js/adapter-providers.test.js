@@ -94,6 +94,34 @@ each("a stream that is cut is charged for the input that was reported", streamed
   }
 });
 
+each("so is one of Gemini's", streamedOn("gemini"), async (play) => {
+  const monitor = steps().start();
+  monitor.subscribe(({ type }) => type === "delta" && setImmediate(() => monitor.cancel()));
+  const usage = { promptTokenCount: 100_000, totalTokenCount: 100_005 };
+  await play(monitor, [{ text: "I can see", usage, after: never }]);
+  assert.deepEqual([monitor.stop.outcome, monitor.usage.inputTokens], ["cancelled", 100_000]);
+});
+
+each(
+  "a turn that is paused in a search goes on with that search",
+  (host) => host.protocol === "anthropic" && !host.name.includes("Agents"),
+  async (play) => {
+    const monitor = steps().start();
+    const begun = { type: "server_tool_use", id: "srvtoolu_1", name: "web_search", input: { query: "x" } };
+    const found = { type: "web_search_tool_result", tool_use_id: "srvtoolu_1", content: [] };
+    const script = [
+      { items: [begun], ending: "pause_turn" },
+      { items: [found], text: "It is 42." },
+    ];
+    const { answer, requests } = await play(monitor, script, { search: true });
+    assert.deepEqual([ends(monitor), answer], ["completed by end", "It is 42."]);
+    assert.deepEqual(
+      requests[1].body.messages.at(-1).content.map(({ type, input }) => [type, input]),
+      [[begun.type, begun.input]],
+    );
+  },
+);
+
 each(
   "a stop inside a response keeps its text",
   ({ streams }) => streams,

@@ -294,7 +294,7 @@ const SCENARIOS = {
       ends: ["completed", "marker"],
       usage: [30, 15],
       answer: "It is 4.\nDONE",
-      told: ["", "Two tests fail."],
+      told: ["", "Two tests fail.", "Two tests fail."],
     },
     check({ requests }) {
       assert.deepEqual(live.log, ["It is 5.", "It is 4."]);
@@ -306,7 +306,7 @@ const SCENARIOS = {
     verify: () => live.log.push("asked") > 1 || "Two tests fail.",
     script: [{ calls: [["submit"]] }, working(1), { calls: [["submit"]] }],
     tools: { submit: () => "sent" },
-    expect: { ends: ["completed", "functionCall"], usage: [30, 15], told: ["", "Two tests fail."] },
+    expect: { ends: ["completed", "functionCall"], usage: [30, 15], told: ["", "Two tests fail.", "Two tests fail."] },
   }),
   "verify accepts at once": () => ({
     verify: () => true,
@@ -470,11 +470,9 @@ async function play(host, row) {
     calls: requests.length,
     usage: usage.estimated ? "estimated" : [usage.inputTokens, usage.outputTokens],
     estimated: usage.estimated,
-    answer: messages.at(-1)?.content,
+    answer: messages.findLast(({ content }) => !rejections.has(content))?.content,
     results: results.map(({ content }) => content),
-    told: requests
-      .slice(0, expect.told?.length)
-      .map(({ prompt }) => [...rejections].filter((words) => prompt.includes(words)).join()),
+    told: requests.map(({ prompt }) => [...rejections].filter((words) => prompt.includes(words)).join()),
     aborted: requests.at(-1)?.signal.aborted,
     error: expect.error,
     spent,

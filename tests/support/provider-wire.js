@@ -7,7 +7,7 @@
  * @property {[name: string, input?: object][]} [calls]
  * @property {string} [ending] The provider's own word, if not the natural one.
  * @property {object} [usage] Laid over the provider's own form of 10 tokens in and 5 out.
- * @property {object[]} [items] Further items of Responses, which come first.
+ * @property {object[]} [items] Further items of Responses, or blocks of Anthropic's, which come first.
  * @property {() => unknown} [search] Runs, and is waited for, in the middle of a search by the provider.
  * @property {() => unknown} [after] Runs, and is waited for, after the text.
  * @property {[status: number, message: string]} [error]
@@ -132,8 +132,9 @@ const PROTOCOLS = {
   },
 
   anthropic: {
-    whole({ text, calls, ending, usage, index }) {
+    whole({ text, calls, ending, usage, index, items = [] }) {
       const content = [
+        ...items,
         ...(text ? [{ type: "text", text }] : []),
         ...calls.map((call) => ({ type: "tool_use", ...call })),
       ];
@@ -174,7 +175,7 @@ const PROTOCOLS = {
       tools: listOf(body.tools).map(({ name }) => name),
       turns: body.messages.map(({ role, content }) => ({
         isModel: role === "assistant",
-        text: textOf(content),
+        text: textOf(content) || listOf(content).find(({ type }) => type === "server_tool_use")?.name,
         calls: listOf(content).flatMap(({ type, id, name }) => (type === "tool_use" ? [[id, name]] : [])),
         results: listOf(content).flatMap(({ type, tool_use_id }) => (type === "tool_result" ? tool_use_id : [])),
       })),

@@ -32,7 +32,7 @@ export function capOf(model: Fields): number | undefined {
   return caps.findLast((cap) => cap !== undefined && cap > 0);
 }
 
-/** A copy that has the exchange's cap, and tells it what Anthropic says as a stream begins, which LangChain keeps back. */
+/** A copy that has the exchange's cap, and tells it what Claude and Gemini say early in a stream, which LangChain keeps back. */
 export function modelFor(exchange: Exchange, model: Fields, isOptions = false): Fields {
   const { cap } = exchange;
   const changes: Fields = isOptions && cap !== undefined ? { maxTokens: cap } : {};
@@ -48,9 +48,17 @@ export function modelFor(exchange: Exchange, model: Fields, isOptions = false): 
       changes[key] = budget_tokens ? { ...objectOrEmpty(value), budget_tokens } : { type: "disabled" };
     }
   }
-  const { createStreamWithRetry: open } = model;
+  const { createStreamWithRetry: open, _streamResponseChunks: stream } = model;
   if (typeof open === "function") {
     changes.createStreamWithRetry = async (...args: unknown[]) => overheard(await open.apply(model, args), exchange);
+  }
+  if (typeof stream === "function" && word(model.model).includes("gemini")) {
+    changes._streamResponseChunks = async function* (this: Fields, ...args: unknown[]) {
+      for await (const chunk of stream.apply(this, args)) {
+        if (chunk.message.usage_metadata?.input_tokens) exchange.report(chunk.message.usage_metadata);
+        yield chunk;
+      }
+    };
   }
   if (Object.keys(changes).length === 0) return model;
   const Model = model.constructor as new (fields: Fields) => Fields;

@@ -136,7 +136,7 @@ export class Follower {
     }
     await this.#ending?.catch(() => {});
     const step = exchange?.call.step?.response.findLast(isStep);
-    const isOfResponse = loop.hasAnswered && !/Guardrail/.test(word(objectOrEmpty(error).name));
+    const isOfResponse = loop.hasAnswered && !isFromGuardrail(error);
     if (isOfResponse && (step?.partial || step?.finishReason === "refusal")) await loop.finish();
     return isOfResponse && step?.partial ? "result" : "error";
   }
@@ -168,6 +168,10 @@ export class Follower {
       if (message) context.rejectTool(new RunToolApprovalItem(call as never, agent, tool), { message });
     }
   }
+}
+
+export function isFromGuardrail(error: unknown): boolean {
+  return /Guardrail/.test(word(objectOrEmpty(error).name));
 }
 
 function read(items: AgentInputItem[], { _context: context }: State): Message[] {

@@ -16,7 +16,7 @@ import { aFunction, anObject, aSignal, expect, hasMethod, type Kind, optional } 
 import { objectOrEmpty } from "../../formats/fields.js";
 import type { Monitor } from "../../monitor/monitor.js";
 import { AgentLoop, briefly } from "../agent-loop.js";
-import { Follower, type State } from "./follower.js";
+import { Follower, isFromGuardrail, type State } from "./follower.js";
 import { noteToolResults, recordOpenStep, SessionKeeper } from "./session.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound, which no narrower type satisfies
@@ -131,6 +131,8 @@ async function runOnce(
     if (next === "retry") return runOnce(host, agent, state, options);
     if (next === "error") {
       await loop.fail(error).finally(() => loop.abort());
+      // What a guardrail has blocked must not be kept. The first error is the one to report.
+      if (!isFromGuardrail(error)) await keeper?.save(state, opening ?? []).catch(() => {});
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 /**
- * The SDK writes a run's steps to its session only when the run finishes. After a stop they are written here, or the
+ * The SDK writes a run's steps to its session only when the run finishes. After a stop or an error they are written here, or the
  * next turn would not know what its tools had done.
  */
 
