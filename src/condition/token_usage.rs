@@ -63,7 +63,14 @@ impl Leaf for TokenUsage {
     }
 
     fn judge(&self, run: &Ledger) -> Option<Finding> {
-        self.limits(run).into_iter().flatten().find(|gauge| gauge.is_spent()).map(Gauge::reached)
+        for gauge in &self.limits(run) {
+            if let Some(gauge) = gauge
+                && gauge.is_spent()
+            {
+                return Some(gauge.reached());
+            }
+        }
+        None
     }
 
     fn gauges(&self, run: &Ledger) -> Vec<Gauge> {

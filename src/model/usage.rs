@@ -92,9 +92,9 @@ impl Usage {
     pub(crate) fn subtract(&mut self, other: &Usage) {
         self.input_tokens = self.input_tokens.saturating_sub(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_sub(other.output_tokens);
-        for (total, part) in self.parts_mut().into_iter().zip(other.parts()) {
-            if let (Some(left), Some(part @ 1..)) = (*total, part) {
-                *total = (left > part).then(|| left - part);
+        for (total, part) in self.parts_mut().iter_mut().zip(&other.parts()) {
+            if let (Some(left), Some(part @ 1..)) = (**total, *part) {
+                **total = (left > part).then(|| left - part);
             }
         }
         self.cost = self.cost.map(|cost| (cost - other.cost.unwrap_or(0.0)).max(0.0));
@@ -105,9 +105,9 @@ impl Usage {
     pub(crate) fn add(&mut self, other: &Usage) {
         self.input_tokens = add(self.input_tokens, other.input_tokens);
         self.output_tokens = add(self.output_tokens, other.output_tokens);
-        for (total, part) in self.parts_mut().into_iter().zip(other.parts()) {
-            if let Some(part) = part {
-                *total = Some(add(total.unwrap_or(0), part));
+        for (total, part) in self.parts_mut().iter_mut().zip(&other.parts()) {
+            if let Some(part) = *part {
+                **total = Some(add(total.unwrap_or(0), part));
             }
         }
         if let Some(cost) = other.cost {

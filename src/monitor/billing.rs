@@ -41,6 +41,9 @@ pub(super) struct Entry {
 impl Monitor {
     /// For each message, the estimate that a check would charge in place of its usage. Empty if there is none.
     pub fn estimates(&self, author: Author<'_>, messages: &[Message<'_>]) -> Vec<Option<Usage>> {
+        if let [Message { usage: Some(_), .. }] = messages {
+            return Vec::new();
+        }
         let excuse = if author.input_tokens.is_some() { SideSpending::Something } else { SideSpending::Tokens };
         let is_needed = || author.input_tokens.is_some() || self.family().any(Self::has_billed_limit);
         let lacks_usage =

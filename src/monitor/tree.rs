@@ -50,6 +50,8 @@ pub(super) struct Slot {
     /// The host has been told that it is nearly spent.
     pub is_warned: bool,
     watches: bool,
+    /// Whether it ever has a deadline.
+    is_timed: bool,
 }
 
 /// What a leaf was looking at when it fired.
@@ -88,7 +90,9 @@ impl Node {
             Shape::Leaf(rule) => {
                 let leaf = rule.arm();
                 let watches = leaf.needs() != Needs::default();
-                let resource = leaf.gauges(&Ledger::default()).first().and_then(|gauge| gauge.resource);
+                let fresh = Ledger::default();
+                let is_timed = leaf.deadline(&fresh).is_some();
+                let resource = leaf.gauges(&fresh).first().and_then(|gauge| gauge.resource);
                 slots.push(Slot {
                     kind,
                     leaf,
@@ -100,6 +104,7 @@ impl Node {
                     is_billed: resource.is_some_and(|resource| resource.is_billed()),
                     is_warned: false,
                     watches,
+                    is_timed,
                 });
                 Self::Leaf(slots.len() - 1)
             }
@@ -267,7 +272,17 @@ impl Tree {
 
     /// The earliest run time at which a leaf will fire if nothing else happens.
     pub fn deadline(&self, run: &Ledger) -> Option<f64> {
-        let live = self.slots.iter().filter(|slot| slot.is_live);
-        live.filter_map(|slot| slot.leaf.deadline(run)).reduce(f64::min)
+        // A loop, since every call on a run asks twice, and a build for size would not inline the combinators.
+        let mut earliest = None;
+        for slot in &self.slots {
+            if slot.is_timed
+                && slot.is_live
+                && let Some(deadline) = slot.leaf.deadline(run)
+                && earliest.is_none_or(|earliest| deadline < earliest)
+            {
+                earliest = Some(deadline);
+            }
+        }
+        earliest
     }
 }

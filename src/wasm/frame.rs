@@ -81,16 +81,19 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// A batch: its name for errors, whether it was a list, a count, and the messages.
+    /// A batch: its name for errors if that is not the usual one, whether it was a list, a count, and the messages.
     pub fn messages(&mut self) -> Result<Vec<Message<'a>>> {
-        let (name, is_list) = (self.text(), self.flag());
-        let place = |index, error: Error| malformed(if is_list { error.at_index(index) } else { error }.at(name));
+        let (name, is_list, count) = (self.optional_text(), self.flag(), self.length() as usize);
         let mut messages = Vec::new();
-        for index in 0..self.length() as usize {
-            messages.push(self.message().map_err(|error| place(index, error))?);
-            self.expect_whole()?;
+        while messages.len() < count && !self.is_torn {
+            let index = messages.len();
+            messages.push(Message::default());
+            if let Some(Err(error)) = messages.last_mut().map(|message| self.message(message)) {
+                let (error, usual) = if is_list { (error.at_index(index), "messages") } else { (error, "message") };
+                return Err(malformed(error.at(name.unwrap_or(usual))));
+            }
         }
-        Ok(messages)
+        self.expect_whole().map(|()| messages)
     }
 
     /// Fails if anything was read that the frame does not hold.
@@ -98,22 +101,24 @@ impl<'a> Reader<'a> {
         if self.is_torn { Err(Error::invalid("the engine was handed an incomplete frame")) } else { Ok(()) }
     }
 
-    fn message(&mut self) -> Result<Message<'a>> {
-        let source = self.text();
-        Ok(Message {
-            source,
-            kind: self.choice("type")?.unwrap_or_default(),
-            role: self.choice("role")?.unwrap_or_else(|| Role::of(source)),
-            content: self.text(),
-            target: self.optional_text(),
-            finish_reason: self.optional_text(),
-            partial: self.flag(),
-            has_unread: self.flag(),
-            calls: self.list(Self::call),
-            results: self.list(Self::result),
-            completion: if self.flag() { Some(self.completion()?) } else { None },
-            usage: if self.flag() { Some(self.usage()?) } else { None },
-        })
+    /// Fills in a default message. Fields that are often all absent come in groups, each behind a flag.
+    fn message(&mut self, message: &mut Message<'a>) -> Result<()> {
+        (message.source, message.content) = (self.text(), self.text());
+        message.role = Role::of(message.source);
+        if self.flag() {
+            message.kind = self.choice("type")?.unwrap_or_default();
+            message.role = self.choice("role")?.unwrap_or(message.role);
+            (message.target, message.finish_reason) = (self.optional_text(), self.optional_text());
+            (message.partial, message.has_unread) = (self.flag(), self.flag());
+        }
+        if self.flag() {
+            (message.calls, message.results) = (self.list(Self::call), self.list(Self::result));
+            message.completion = if self.flag() { Some(self.completion()?) } else { None };
+        }
+        if self.flag() {
+            self.fill_usage(message.usage.get_or_insert_default())?;
+        }
+        Ok(())
     }
 
     fn call(&mut self) -> ToolCall<'a> {
@@ -137,18 +142,28 @@ impl<'a> Reader<'a> {
     }
 
     pub fn usage(&mut self) -> Result<Usage> {
-        let mut usage = Usage::new(self.count("usage.inputTokens")?, self.count("usage.outputTokens")?);
-        for (part, path) in usage.parts_mut().into_iter().zip(USAGE_PARTS) {
-            if self.flag() {
-                *part = Some(self.count(path)?);
+        let mut usage = Usage::default();
+        self.fill_usage(&mut usage).map(|()| usage)
+    }
+
+    fn fill_usage(&mut self, usage: &mut Usage) -> Result<()> {
+        usage.input_tokens = self.count("usage.inputTokens")?;
+        usage.output_tokens = self.count("usage.outputTokens")?;
+        if self.flag() {
+            for (part, path) in usage.parts_mut().iter_mut().zip(&USAGE_PARTS) {
+                if self.flag() {
+                    **part = Some(self.count(path)?);
+                }
             }
         }
-        usage.cost = if self.flag() { Some(self.cost()?) } else { None };
-        for name in [&mut usage.model, &mut usage.provider, &mut usage.service_tier] {
-            *name = self.optional_text().map(Into::into);
+        if self.flag() {
+            usage.cost = if self.flag() { Some(self.cost()?) } else { None };
+            for name in [&mut usage.model, &mut usage.provider, &mut usage.service_tier] {
+                *name = self.optional_text().map(Into::into);
+            }
+            usage.estimated = self.flag();
         }
-        usage.estimated = self.flag();
-        Ok(usage)
+        Ok(())
     }
 
     pub fn delta(&mut self) -> Result<Delta<'a>> {
@@ -234,7 +249,7 @@ impl<'a> Reader<'a> {
             return None;
         }
         if let Some((bytes, rest)) = self.rest.split_at_checked(length as usize)
-            && let Ok(text) = str::from_utf8(bytes)
+            && let Ok(text) = simdutf8::basic::from_utf8(bytes)
         {
             self.rest = rest;
             return Some(text);

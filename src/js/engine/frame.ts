@@ -18,6 +18,7 @@ class Frame {
   readonly #encoder = new TextEncoder();
   #bytes = new Uint8Array(0);
   #view = new DataView(this.#bytes.buffer);
+  #rests: Uint8Array[] = [];
   #end = 0;
   #generation = 0;
 
@@ -42,19 +43,21 @@ class Frame {
     const { buffer } = engineMemory();
     this.#bytes = new Uint8Array(buffer, address, size);
     this.#view = new DataView(buffer, address, size);
+    this.#rests = [];
     this.#generation = engineGeneration();
   }
 
   message(message: PlainMessage): void {
-    const { source, type, role, content, target, partial, hasUnread, calls, results, completion, usage } = message;
-    this.text(source)
-      .text(type)
-      .text(role)
-      .text(content)
-      .text(target)
-      .text(message.finishReason)
-      .flag(partial)
-      .flag(hasUnread);
+    const { type, role, target, finishReason, partial, hasUnread, calls, results, completion, usage } = message;
+    this.text(message.source).text(message.content);
+    if (this.#opens((type ?? role ?? target ?? finishReason) !== undefined || partial || hasUnread))
+      this.text(type).text(role).text(target).text(finishReason).flag(partial).flag(hasUnread);
+    if (this.#opens(calls.length > 0 || results.length > 0 || completion !== undefined)) this.#attachments(message);
+    this.flag(usage !== undefined);
+    if (usage) this.usage(usage);
+  }
+
+  #attachments({ calls, results, completion }: PlainMessage): void {
     this.length(calls.length);
     for (const { id, name, text } of calls) this.text(id).text(name).text(text);
     this.length(results.length);
@@ -65,17 +68,28 @@ class Frame {
       const { step, agentId, success, outputSummary, nextAgent } = completion;
       this.number(step).text(agentId).flag(success).text(outputSummary).text(nextAgent);
     }
-    this.flag(usage !== undefined);
-    if (usage) this.usage(usage);
   }
 
   usage(usage: Usage): this {
+    const { cachedInputTokens: cached, cacheWriteTokens: written, cacheWrite1hTokens: writtenForAnHour } = usage;
+    const { audioInputTokens: heard, audioOutputTokens: spoken, webSearches: searches } = usage;
+    const { cost, model, provider, serviceTier, estimated } = usage;
     this.number(usage.inputTokens).number(usage.outputTokens);
-    this.optionalNumber(usage.cachedInputTokens).optionalNumber(usage.cacheWriteTokens);
-    this.optionalNumber(usage.cacheWrite1hTokens).optionalNumber(usage.audioInputTokens);
-    this.optionalNumber(usage.audioOutputTokens).optionalNumber(usage.webSearches).optionalNumber(usage.cost);
-    this.text(usage.model).text(usage.provider).text(usage.serviceTier);
-    return this.flag(usage.estimated === true);
+    if (this.#opens((cached ?? written ?? writtenForAnHour ?? heard ?? spoken ?? searches) !== undefined))
+      for (const part of [cached, written, writtenForAnHour, heard, spoken, searches]) this.optionalNumber(part);
+    if (this.#opens((cost ?? model ?? provider ?? serviceTier ?? estimated) !== undefined))
+      this.optionalNumber(cost)
+        .text(model)
+        .text(provider)
+        .text(serviceTier)
+        .flag(estimated === true);
+    return this;
+  }
+
+  /** Writes the flag before a group of fields, which is left out if it would be empty. Returns that flag. */
+  #opens(hasAny: boolean): boolean {
+    this.flag(hasAny);
+    return hasAny;
   }
 
   spend({ input, output, cost }: Spend): this {
@@ -91,7 +105,7 @@ class Frame {
     const start = this.#end + 4;
     const written = this.#shortAscii(text, start)
       ? text.length
-      : this.#encoder.encodeInto(text, this.#bytes.subarray(start)).written;
+      : this.#encoder.encodeInto(text, this.#restFrom(start)).written;
     this.length(written);
     this.#end += written;
     return this;
@@ -116,6 +130,14 @@ class Frame {
 
   optionalNumber(number: number | undefined): this {
     return number === undefined ? this.flag(false) : this.flag(true).number(number);
+  }
+
+  /** Making a view takes as long as encoding a page of text, so those near the frame's start are kept. */
+  #restFrom(start: number): Uint8Array {
+    const offset = start - BOARD_BYTES;
+    if (offset >= SPARE_BYTES) return this.#bytes.subarray(start);
+    this.#rests[offset] ??= this.#bytes.subarray(start);
+    return this.#rests[offset];
   }
 
   #shortAscii(text: string, start: number): boolean {
@@ -146,7 +168,7 @@ export function board(): DataView {
 /** `more` is the characters that will follow it. */
 export function writeBatch({ name, isList, messages, weight }: Batch, more = 0): Frame {
   const frame = newFrame(weight + name.length + more)
-    .text(name)
+    .text(name === (isList ? "messages" : "message") ? undefined : name)
     .flag(isList)
     .length(messages.length);
   for (const message of messages) frame.message(message);
