@@ -59,6 +59,13 @@ impl Monitor {
     /// A budget whose store has failed only refuses the call that asked. Those that are open are paid for, and may end.
     pub fn end(&mut self, origin: Origin, outcome: Outcome, reason: Option<&str>, now: f64) {
         self.advance(now);
+        if origin == Origin::Approval {
+            // A graceful stop or a fault that was waiting for the step's end leaves nothing to approve.
+            let is_broken_off = |cause: &Cause| cause.outcome <= Outcome::Cancelled;
+            if self.state.cancelling.is_some() || self.tree.settle() && self.tree.causes().iter().any(is_broken_off) {
+                self.decide(Wait::Nothing);
+            }
+        }
         self.halt(vec![Cause::new(origin, outcome, or_else(reason, "The run ended by itself"))], false);
         if origin == Origin::Budget {
             self.session.has_refused = true;

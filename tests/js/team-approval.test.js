@@ -3,7 +3,9 @@ import { describe, test } from "node:test";
 import {
   ChatAgent,
   CompletionTermination,
+  ExternalTermination,
   FunctionCallTermination,
+  IdleTermination,
   MaxStepTermination,
   MaxToolCallTermination,
   TextMessageTermination,
@@ -21,6 +23,7 @@ import {
   tool,
   toolResults,
   verdict,
+  virtualTime,
   watch,
 } from "../support/team.js";
 
@@ -115,6 +118,32 @@ describe("a call that needs approval", () => {
       assert.equal((await resume(team, cancelled, all(first, true))).stop.outcome, "completed");
     }
     assert.deepEqual(refund.runs, []);
+  });
+
+  test("is dropped by a graceful stop during its step, in an inner team too", async () => {
+    const external = new ExternalTermination();
+    for (const stop of [(monitor) => monitor.cancel("Stop", { graceful: true }), () => external.set()]) {
+      for (const isNested of [false, true]) {
+        let monitor;
+        const [pay, look] = [guarded("pay"), tool("look", () => stop(monitor))];
+        const a = chatAgent("a", [{ calls: [["pay"], ["look"]] }, "Unpaid"], { tools: [pay, look] });
+        const team = teamOf([isNested ? teamOf([a], answered("a"), { name: "a" }) : a], answered("a").or(external));
+        const first = await team.run({ task: "Go", onStart: (started) => (monitor = started) });
+        assert.deepEqual([first.stop.outcome, first.approvals], ["cancelled", []]);
+        const second = await resume(team, first, { decisions: { "call-1-0": true } });
+        assert.deepEqual([second.answer, pay.runs], ["Unpaid", []]);
+      }
+    }
+  });
+
+  test("may take its time once approved, and runs although its response used up the tokens", async () => {
+    const { parent, pass } = virtualTime();
+    const pay = guarded("pay", true, () => pass(60));
+    const a = chatAgent("a", [{ ...calling("pay"), usage: [90, 10] }], { tools: [pay] });
+    const team = teamOf([a], new IdleTermination(10).or(new TokenUsageTermination({ maxTotalTokens: 100 })));
+    const first = await team.run({ task: "Go", parent });
+    const second = await resume(team, first, { ...all(first, true), parent });
+    assert.deepEqual([verdict(second), outcomes(second)], [["limit", "tokenUsage"], ["pay: null"]]);
   });
 
   test("is asked about again when the model uses its id again", async () => {

@@ -129,6 +129,14 @@ describe("completion", () => {
     assert.deepEqual([await ending({ success: "False" }), await ending({ nextAgent: "B" })], ["failed", "limit"]);
   });
 
+  test("is not claimed for an inner team that ran out with no answer", async () => {
+    const ending = async (reply) => {
+      const inner = teamOf([chatAgent("x", [reply], { tools: [tool("search")] })], steps(1), { name: "a" });
+      return (await run([inner], answered)).stop.outcome;
+    };
+    assert.deepEqual([await ending(calling("search")), await ending("42")], ["limit", "completed"]);
+  });
+
   test("comes from a person only if the marker names them", async () => {
     const agents = [agent("a", "Draft"), person("p", "DONE")];
     assert.equal(
@@ -200,6 +208,12 @@ describe("a response that", () => {
       assert.deepEqual([result.stop.outcome, result.answer, stock.runs.length], ["completed", "We have 7.", 1]);
       assert.match(server.requests[1].body.messages.at(-1).content, /call was not made/);
     }
+  });
+
+  test("writes a call as text in a wrap-up is no answer", async () => {
+    const a = chatAgent("a", ["<function=stock></function>"], { tools: [tool("stock")] });
+    const result = await run([a], steps(1), { wrapUp: true });
+    assert.deepEqual([result.stop.outcome, result.answer], ["limit", null]);
   });
 
   test("only mentions a call, or names a tool that is not on offer, is an answer", async () => {

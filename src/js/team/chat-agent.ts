@@ -115,9 +115,11 @@ export class ChatAgent implements Agent {
     };
 
     // An agent that wraps several may call others before the one whose calls waited.
-    if (turn?.team.approvals.source === agent) {
-      toolbox.isWaiting = turn.team.approvals.waiting.length > 0;
-      const reply = (toolbox.isWaiting || turn.decided.length > 0) && (await useTools(turn.decided.splice(0)));
+    toolbox.isWaiting = team?.approvals.source === agent && team.approvals.waiting.length > 0;
+    if (turn?.team.approvals.source === agent && (toolbox.isWaiting || turn.decided.length > 0)) {
+      // No step is open in a resumed run, so nothing else holds the idle clock while these calls run.
+      const releaseIdle = run.holdIdle();
+      const reply = await useTools(turn.decided.splice(0)).finally(releaseIdle);
       if (reply) return reply;
     }
 
@@ -132,7 +134,7 @@ export class ChatAgent implements Agent {
       const notes = call.notes.filter((note) => note !== latest).map(instruction);
       if (call.wrapsUp && team) notes.push(team.wrapUp.begin());
       if (turn?.mustGiveWay) return call.fail().then(() => []);
-      const { step, orders } = await this.#ask(call, {
+      const { step, orders } = await this.#ask(call, tools, {
         agent,
         ...(systemMessage === undefined ? {} : { systemMessage }),
         messages: transcript?.view(notes) ?? conversation.concat(notes),
@@ -162,7 +164,7 @@ export class ChatAgent implements Agent {
     return typeof model === "string" ? model : undefined;
   }
 
-  async #ask(call: ModelCall, request: ChatRequest): Promise<{ step: Step; orders: Order[] }> {
+  async #ask(call: ModelCall, tools: readonly Tool[], request: ChatRequest): Promise<{ step: Step; orders: Order[] }> {
     const response: Message[] = [];
     let text = "";
     try {
@@ -179,7 +181,7 @@ export class ChatAgent implements Agent {
       }
       if (response.every(({ type }) => type === "reasoning"))
         response.push(this.#message({ type: "text", content: text }));
-      const isMiswritten = toolCallsIn(response).length === 0 && takeTextAsCall(response, request);
+      const isMiswritten = toolCallsIn(response).length === 0 && takeTextAsCall(response, tools, request);
       const step = await call.end(call.wrapsUp ? response.map(withoutCalls) : response);
       const orders = toolCallsIn(step.response).map((toolCall, index) => {
         const refusal = step.refusals[index];
@@ -199,9 +201,10 @@ export class ChatAgent implements Agent {
 
 /**
  * Turns a reply that is a tool call in a chat template's markup into that call, and returns whether it did. The call is
- * then refused, so the model hears of its mistake and no condition takes the markup for an answer.
+ * then refused, so the model hears of its mistake and no condition takes the markup for an answer. In a wrap-up, which
+ * offers no tools, the markup is dropped with the call.
  */
-function takeTextAsCall(response: Message[], { tools, messages }: ChatRequest): boolean {
+function takeTextAsCall(response: Message[], tools: readonly Tool[], request: ChatRequest): boolean {
   const { type = "text", content, ...last } = response.at(-1) as Message;
   const name =
     type === "text" &&
@@ -212,8 +215,8 @@ function takeTextAsCall(response: Message[], { tools, messages }: ChatRequest): 
       tools.map((tool) => tool.name),
     );
   if (!name) return false;
-  const calls = [{ id: inventedId(messages.length), name, arguments: {} }];
-  response.splice(-1, 1, { ...last, type: "tool-call", content, calls });
+  const calls = [{ id: inventedId(request.messages.length), name, arguments: {} }];
+  response.splice(-1, 1, { ...last, type: "tool-call", content: request.tools.length > 0 ? content : "", calls });
   return true;
 }
 

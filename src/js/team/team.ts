@@ -135,7 +135,7 @@ export class RoundRobinTeam implements Agent {
     const declaration = { success: outcome === "completed" };
     if (outer) outer.declare(declaration, outer.team.wantsDeclaration);
     else context.complete(declaration);
-    return say(answer ?? "", answerIsPartial);
+    return say(answer ?? "", answer === null ? outcome !== "completed" : answerIsPartial);
   }
 }
 

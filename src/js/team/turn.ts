@@ -80,6 +80,7 @@ export class Turn {
     const { team } = this;
     const names = new Set(team.allApprovals().map(({ name }) => name));
     this.#wasStopped = true;
+    team.run.feed.hearSwitches();
     team.run.end("handoff", `Waiting for approval to run ${[...names].join(", ")}`, "approval");
   }
 
@@ -245,7 +246,8 @@ export class Turn {
     if (ending) await ending;
     const recorded = this.#record(messages, true);
     // The reader may save the run while that is awaited. A reply that a limit has cut short is to be taken up again.
-    if (team.run.stop?.outcome !== "limit" || !messages.some(isUnfinished)) team.endReply();
+    const isCut = team.run.stop?.outcome === "limit" && !this.remains && messages.some(isUnfinished);
+    if (!isCut) team.endReply();
     await recorded;
   }
 
