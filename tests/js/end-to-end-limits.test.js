@@ -111,7 +111,8 @@ describe("a token limit", () => {
       const { team, server } = await chatTeam(t, script, policy);
       const result = await team.run(task);
       assert.deepEqual([verdict(result), result.usage.estimated], ["limit tokenUsage", estimated]);
-      if (!estimated) assert.deepEqual(result.usage, { inputTokens: 180, outputTokens: 15 });
+      // The 65 tokens that are left do not hold a third prompt, which is longer than the last.
+      if (!estimated) assert.deepEqual(result.usage, { inputTokens: 120, outputTokens: 10 });
       if (typeof script === "function")
         assert.equal(server.requests.filter(({ body }) => body.stream_options).length, 1);
     });
@@ -154,7 +155,7 @@ describe("a token limit", () => {
 
   test("far above the model's own maximum does no harm", async (t) => {
     const tooLarge = { status: 400, body: { error: { message: "max_tokens is too large" } } };
-    const policy = new TokenUsageTermination({ maxTotalTokens: 1e6 }).or(new MaxStepTermination(3));
+    const policy = new TokenUsageTermination({ maxTotalTokens: 100_000 }).or(new MaxStepTermination(3));
     const { team, server } = await chatTeam(t, (body) => (body.max_tokens > 8192 ? tooLarge : "Hi"), policy);
     assert.equal(verdict(await team.run(task)), "limit maxSteps");
     assert.deepEqual(
