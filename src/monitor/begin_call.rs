@@ -194,9 +194,11 @@ impl Monitor {
     }
 
     fn open(&mut self, mut call: Call, demand: &Demand, request: &CallRequest<'_>) -> Permit {
-        let is_last = self.offer_wrap_up_for(demand, request.wrap_up);
+        let has_model = !self.session.settings.is_recorded;
+        let is_last =
+            (has_model || request.wrap_up == WrapUpScope::Any) && self.offer_wrap_up_for(demand, request.wrap_up);
         let wraps_up = self.session.wrap_up.is_some();
-        let warning = self.warnings().into_iter().next().map(|cause| cause.reason);
+        let warning = if has_model { self.warnings().into_iter().next().map(|cause| cause.reason) } else { None };
         let was_warned = self.state.run.speakers.get(call.stream.source).is_some_and(|speaker| speaker.is_warned);
         call.warns = warning.is_some();
         let notes = self.state.feedback.iter().cloned().chain(warning.filter(|_| !was_warned && !wraps_up)).collect();

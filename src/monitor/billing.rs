@@ -145,7 +145,7 @@ impl Monitor {
         if refund.is_none() {
             self.note_in_accounts(usage, kind);
         }
-        if call.is_some() || self.session.warn_at.is_some() {
+        if call.is_some() && !self.session.settings.is_recorded || self.session.warn_at.is_some() {
             let mut usage = usage.clone();
             // A child's correction is news only for what it adds.
             refund.iter().filter(|_| call.is_none()).for_each(|refund| usage.subtract(refund));

@@ -166,7 +166,7 @@ impl Monitor {
     fn release(&mut self, call: &Call) {
         self.state.run.live.open_calls -= 1;
         self.state.run.recount(call.tally(), Tally::default());
-        self.news.has_freed = true;
+        self.news.has_freed |= !self.session.settings.is_recorded;
     }
 
     fn charge_response(&mut self, call: &Call, response: &[Message<'_>]) {

@@ -91,7 +91,7 @@ pub struct Settings {
     /// The host will spend the last affordable call on a final answer.
     #[cfg_attr(feature = "shapes", ts(as = "Option<bool>", optional))]
     pub will_wrap_up: bool,
-    /// The run is a recording, which ends by itself and so needs no cap on its calls.
+    /// The run is a recording, which needs no cap on its calls, no advice for its model and no news of charges.
     #[cfg_attr(feature = "shapes", ts(as = "Option<bool>", optional))]
     pub is_recorded: bool,
 }

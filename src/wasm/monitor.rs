@@ -132,10 +132,17 @@ fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &m
         Action::PassOver => nothing(run.pass_over(number as u64)),
 
         Action::ExpectedInput => run.expected_input(&frame.request()?).to_json(),
-        Action::BeginCall => run.begin_call(&frame.request()?, now).to_json(),
+        Action::BeginCall => match run.begin_call(&frame.request()?, now) {
+            // A replay needs no result, and making one costs more than the call.
+            admission if flag && admission.permit.is_some() => Json::Null,
+            admission => admission.to_json(),
+        },
         Action::Report => nothing(run.report(id, frame.usage()?, frame.quote(), now)),
         Action::CallEstimate => run.call_estimate(id, &frame.messages()?).to_json(),
-        Action::EndCall => run.end_call(id, &frame.messages()?, now).to_json(),
+        Action::EndCall => match run.end_call(id, &frame.messages()?, now) {
+            _ if flag => Json::Null,
+            refusals => refusals.to_json(),
+        },
         Action::FailCall => nothing(run.fail_call(id, now)),
         Action::ExtendCall => run.extend_call(id, frame.spend(), flag, now).to_json(),
         Action::EndStep => nothing(run.end_step(&frame.messages()?, now)),

@@ -1,7 +1,7 @@
 /** Asks the engine for leave to make a model call, and does the waiting and the reserving that it calls for. */
 
 import type { Admission, WrapUpScope } from "../core/shapes.js";
-import type { BudgetTerms, CallRequest, Quote } from "../engine/operations.js";
+import type { BudgetTerms, CallRequest } from "../engine/operations.js";
 import * as operations from "../engine/operations.js";
 import { OpenCall, type OpenCalls } from "../run/open-calls.js";
 import type { Payment } from "../run/payer.js";
@@ -41,8 +41,6 @@ export type HostCallOptions = Omit<CallOptions, "wrapUp"> & {
   wrapUp?: boolean | WrapUpScope;
   /** An estimate of the input that the host already has, in place of `prompt`. */
   promptTokens?: number;
-  /** What the call costs, if the host knows already. */
-  quote?: Quote | undefined;
 };
 
 /** Null if the run has stopped, or stops now because the call cannot be afforded. @internal */
@@ -82,11 +80,6 @@ export async function beginCall(run: Run, options: HostCallOptions): Promise<Mod
   }
 }
 
-/** For a run that has no budgets, no `verify` and no other call to wait for, such as a replay. @internal */
-export function beginCallNow(run: Run, options: HostCallOptions): ModelCall | undefined {
-  return attempt(run, toRequest(run, options), undefined)[1];
-}
-
 function attempt(run: Run, request: CallRequest, payment: Payment | undefined): [Admission, ModelCall | undefined] {
   let call: ModelCall | undefined;
   run.feed.hearSwitches();
@@ -118,6 +111,6 @@ function toRequest(run: Run, options: HostCallOptions): CallRequest {
     minOutputTokens,
     wrapUp: wrapUp === true ? "any" : wrapUp || "never",
   };
-  request.quote = options.quote ?? run.pricer?.quote(run.act(operations.expectedInput(request)), maxOutputTokens);
+  request.quote = run.pricer?.quote(run.act(operations.expectedInput(request)), maxOutputTokens);
   return request;
 }

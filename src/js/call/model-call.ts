@@ -116,12 +116,6 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     return step;
   }
 
-  /** Like `end`, for a run that has nothing to wait for. @internal */
-  endNow(response: readonly Message[]): Step {
-    this.#run.feed.submit(this.#toSubmission(response, undefined));
-    return this.#close();
-  }
-
   /** Says that the call failed. It is no step, and costs only what was reported or streamed. You may try again. */
   async fail(): Promise<void> {
     if (!this.#ending) {

@@ -70,12 +70,6 @@ export class Step {
     return this.#run.stop;
   }
 
-  /** Like `end`, for a run that has nothing to wait for. @internal */
-  endNow(results: Message | readonly Message[]): void {
-    const submission = this.#toSubmission(results);
-    if (submission) this.#run.feed.submit(submission);
-  }
-
   #toSubmission(results: Message | readonly Message[]): Submission<void> | undefined {
     const { feed } = this.#run;
     const batch = readBatch(results, "results");

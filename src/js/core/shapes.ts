@@ -336,7 +336,7 @@ isTeam?: boolean,
  */
 willWrapUp?: boolean,
 /**
- * The run is a recording, which ends by itself and so needs no cap on its calls.
+ * The run is a recording, which needs no cap on its calls, no advice for its model and no news of charges.
  */
 isRecorded?: boolean, };
 

@@ -142,6 +142,10 @@ export const expectedInput = (request: CallRequest) => framed<Usage>(() => write
 export const beginCall = (request: CallRequest, terms?: BudgetTerms) =>
   framed<Admission>(() => writeRequest(request, terms), Action.BeginCall);
 
+/** Like `beginCall`, but a call that is admitted has no result. Its id is its number in the run. */
+export const beginRecordedCall = (request: CallRequest) =>
+  framed<Admission | null>(() => writeRequest(request), Action.BeginCall, 0, true);
+
 export const report = (call: number, usage: Usage, quote: Quote | undefined) =>
   framed(() => writeUsage(usage).quote(quote), Action.Report, call);
 
@@ -150,6 +154,10 @@ export const callEstimate = (call: number, response: Batch) =>
 
 export const endCall = (call: number, response: Batch) =>
   framed<(Refusal | null)[]>(() => writeBatch(response), Action.EndCall, call);
+
+/** Like `endCall`, with no result. */
+export const endRecordedCall = (call: number, response: Batch) =>
+  framed(() => writeBatch(response), Action.EndCall, call, true);
 
 export const failCall = (call: number) => plain(Action.FailCall, call);
 

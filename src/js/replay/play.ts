@@ -1,10 +1,9 @@
-/** Plays a recorded run to a monitor, through the same calls that a live run makes. */
+/** Plays a recorded run to a monitor, through the same calls on the engine that a live run makes. */
 
-import { beginCallNow } from "../call/begin.js";
-import type { ModelCall } from "../call/model-call.js";
-import type { Step } from "../call/step.js";
-import { typeIn } from "../core/message.js";
+import { type Message, typeIn } from "../core/message.js";
 import type { Cause, Outcome, Stop } from "../core/shapes.js";
+import { type Batch, readBatch } from "../engine/batch.js";
+import type { Operation } from "../engine/operations.js";
 import * as operations from "../engine/operations.js";
 import { Run } from "../run/run.js";
 import type { Policy, RunSetup } from "../run/setup.js";
@@ -22,6 +21,8 @@ export function play(policy: Policy, script: Script): { stop: Stop | null; after
 
 const startsWith = (move: Move | undefined, type: string) => !!move?.messages[0] && typeIn(move.messages[0]) === type;
 
+const callsTools = (message: Message) => typeIn(message) === "tool-call" && !!message.calls?.length;
+
 class Player {
   readonly #moves: Move[];
   readonly #run: Run;
@@ -33,8 +34,10 @@ class Player {
   #longestSilence: number;
   #steps = 0;
   #hasEnded = false;
-  /** The latest response, while its tool calls have no results. */
-  #open: Step | undefined;
+  /** The calls that have been admitted, and so the id of the latest. */
+  #calls = 0;
+  /** The latest response has tool calls with no results yet. */
+  #isStepOpen = false;
 
   constructor(policy: Policy, { moves, hasTimeline, willWrapUp }: Script) {
     this.#longestSilence = hasTimeline ? 0 : Infinity;
@@ -64,11 +67,11 @@ class Player {
   #play(move: Move, index: number): void {
     const run = this.#run;
     if (move.wrapUp) run.act(operations.offerWrapUp("any"));
-    const call = move.call && this.#begin(move.call, move);
-    if (move.call && !call && !this.#moves[index + 1]?.rejected) this.#acceptAnyClaim();
+    const isCall = move.call !== undefined && this.#begin(move.call, move.messages);
+    if (move.call && !isCall && !this.#moves[index + 1]?.rejected) this.#acceptAnyClaim();
     if (run.stop || this.#isStoppedWaitingFor(move)) return;
-    if (move.messages.length) this.#give(move, call, this.#nextWithMessages(index));
-    else if (call) void call.fail();
+    if (move.messages.length) this.#give(move, isCall, this.#nextWithMessages(index));
+    else if (isCall) run.act(operations.failCall(this.#calls));
     else if (move.usage) run.addUsage(move.usage);
     else if (move.rejected && !run.poll()) run.verifier?.reject();
     else if (move.stopped) this.#end(move.stopped);
@@ -82,26 +85,51 @@ class Player {
     this.#acceptAnyClaim();
   }
 
-  #begin(asked: AskedCall, { messages }: Move): ModelCall | undefined {
-    this.#open?.endNow([]);
-    this.#open = undefined;
-    const model = messages.find(({ usage }) => usage?.model)?.usage?.model;
-    return beginCallNow(this.#run, { source: messages.at(-1)?.source, model, ...asked });
+  /** Returns whether the call is admitted. */
+  #begin({ model, inputTokens, quote, maxOutputTokens, minOutputTokens, wrapUp }: AskedCall, response: Message[]) {
+    const run = this.#run;
+    if (this.#isStepOpen) this.#endStep([]);
+    if (run.feed.hosted) run.feed.hearSwitches();
+    const refusal = run.act(
+      operations.beginRecordedCall({
+        source: response.at(-1)?.source ?? "assistant",
+        model: model ?? response.find(({ usage }) => usage?.model)?.usage?.model,
+        inputTokens,
+        promptTokens: 0,
+        cache: undefined,
+        maxOutputTokens,
+        minOutputTokens,
+        wrapUp: wrapUp ? "any" : "never",
+        quote,
+      }),
+    );
+    if (!refusal) this.#calls++;
+    return !refusal;
   }
 
-  #give(move: Move, call: ModelCall | undefined, next: Move | undefined): void {
-    const [run, open, { messages }] = [this.#run, this.#open, move];
+  #give(move: Move, isCall: boolean, next: Move | undefined): void {
+    const { messages } = move;
     const isUnfinished = startsWith(next, "completion") || (startsWith(next, "tool-result") && !next?.call);
     this.#steps += stepsIn(move);
     this.#quietSince = this.#now;
-    if (call) {
-      const step = call.endNow(messages);
-      if (step.refusals.length) this.#open = step;
-      else if (this.#isTeam && !isUnfinished && next && !next.call) run.poll();
-    } else if (open && !isUnfinished) {
-      this.#open = undefined;
-      open.endNow(messages);
-    } else run.check(messages, { awaitsResults: isUnfinished });
+    if (isCall) {
+      this.#submit(messages, "response", (batch) => operations.endRecordedCall(this.#calls, batch));
+      this.#isStepOpen = messages.some(callsTools);
+      if (!this.#isStepOpen && this.#isTeam && !isUnfinished && next && !next.call) this.#run.poll();
+    } else if (this.#isStepOpen && !isUnfinished) this.#endStep(messages);
+    else this.#submit(messages, "messages", (batch) => operations.check(batch, undefined, isUnfinished));
+  }
+
+  #endStep(results: Message[]): void {
+    this.#isStepOpen = false;
+    this.#submit(results, "results", operations.endStep);
+  }
+
+  #submit(messages: Message[], name: string, toOperation: (batch: Batch) => Operation): void {
+    const { feed } = this.#run;
+    const batch = readBatch(messages, name);
+    if (feed.isPlain) this.#run.act(toOperation(batch));
+    else feed.submit(feed.toSubmission(messages, messages, batch, toOperation));
   }
 
   #nextWithMessages(index: number): Move | undefined {

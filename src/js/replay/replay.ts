@@ -80,7 +80,7 @@ export class Replayer {
     const script = toScript(run);
     const { totals, estimated, hasTimes, hasText } = script;
     const { stop, after } = play(this.#policy, script);
-    const saved = this.#tally.add(isGood(outcome), totals, isFault(stop) ? null : after);
+    const saved = this.#tally.add(isGood(outcome), new Float64Array(totals), isFault(stop) ? null : after);
     const notJudged = this.#watched.filter((type) => !(type === "loop" ? hasText : hasTimes));
     this.#totals.runs++;
     this.#totals.estimated ||= estimated;

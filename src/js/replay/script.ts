@@ -15,9 +15,9 @@ export type Move = Omit<Moment, "messages"> & { messages: RecordedMessage[] };
 export type Script = {
   moves: Move[];
   /** The running total of tokens after each step. */
-  totals: Float64Array;
+  totals: number[];
   /** For each step, the lowest limit on tokens under which it would be taken. */
-  needs: Float64Array;
+  needs: number[];
   estimated: boolean;
   /** Where each message that is checked stands among all the run's messages. */
   positions: number[];
@@ -38,25 +38,22 @@ export function toScript({ messages, haltwise }: Run): Script {
   estimateMissing(messages, moments && paidFor(movesOf(moments, messages)));
   const whole = withStandIns(messages);
   // A live run sends its system prompt to the model, and never shows it to the monitor.
-  const positions = [...whole.keys()].filter((at) => moments || whole[at]?.role !== "system" || whole[at].usage);
-  const checked = positions.map((index) => whole[index] as RecordedMessage);
+  const positions: number[] = [];
+  const checked = whole.filter(({ role, usage }, at) => (moments || role !== "system" || usage) && positions.push(at));
   const moves = moments ? movesOf(moments, checked) : likelyMoves(checked, clockOf(whole));
   const hasTimes = moves.some(({ at }) => at !== undefined);
   const willWrapUp = Boolean(moments && haltwise?.willWrapUp);
-  return {
-    moves,
-    ...tokensOf(moves),
-    positions,
-    hasTimeline: Boolean(moments),
-    willWrapUp,
-    hasTimes,
-    hasText: whole === messages,
-  };
+  const { totals, needs, estimated } = tokensOf(moves);
+  const [hasTimeline, hasText] = [Boolean(moments), whole === messages];
+  return { moves, totals, needs, estimated, positions, hasTimeline, willWrapUp, hasTimes, hasText };
 }
 
 /** A call's response is one step, however many messages it has. */
 export function stepsIn({ call, messages }: Move): number {
-  return call && messages.length ? 1 : messages.filter(isStep).length;
+  if (call && messages.length) return 1;
+  let steps = 0;
+  for (const message of messages) if (isStep(message)) steps++;
+  return steps;
 }
 
 function movesOf(moments: Moment[], messages: RecordedMessage[]): Move[] {
@@ -82,10 +79,13 @@ function likelyMoves(messages: RecordedMessage[], times: Map<RecordedMessage, nu
     const isResponse = isStep(message);
     const followsReasoning = previous?.type === "reasoning" && (isResponse || message.type === "reasoning");
     const followsResult = previous?.type === "tool-result" && message.type === "tool-result";
-    if (!followsReasoning && !followsResult) moves.push({ messages: [], at: undefined, call: undefined });
-    const move = moves.at(-1) as Move;
-    move.messages.push(message);
-    move.at = times.get(message) ?? move.at;
+    let move = followsReasoning || followsResult ? moves.at(-1) : undefined;
+    if (move) move.messages.push(message);
+    else {
+      move = { messages: [message], at: undefined, call: undefined };
+      moves.push(move);
+    }
+    if (times.size) move.at = times.get(message) ?? move.at;
     if (isResponse) move.call = callFor(move.messages);
     previous = message;
   }
@@ -94,28 +94,36 @@ function likelyMoves(messages: RecordedMessage[], times: Map<RecordedMessage, nu
 
 /** A reply that used no tokens came from no model. */
 function callFor(response: RecordedMessage[]): AskedCall | undefined {
-  if (!response.some(({ usage }) => tokensIn(usage))) return undefined;
-  return { inputTokens: sum(response, ({ usage }) => usage?.inputTokens ?? 0) };
+  let [inputTokens, tokens] = [0, 0];
+  for (const { usage } of response) {
+    inputTokens += usage?.inputTokens ?? 0;
+    tokens += tokensIn(usage);
+  }
+  return tokens ? { inputTokens } : undefined;
 }
 
 function tokensOf(moves: Move[]): Pick<Script, "totals" | "needs" | "estimated"> {
   const [totals, needs]: [number[], number[]] = [[], []];
-  let [total, estimated] = [0, false];
+  let [total, need, estimated] = [0, 0, false];
   for (const move of moves) {
     const { call, messages, usage } = move;
     const reserved = call
       ? call.inputTokens + Math.min(call.minOutputTokens ?? 1, call.maxOutputTokens ?? Infinity)
       : 0;
-    const need = Math.max(needs.at(-1) ?? 0, total + Math.max(reserved, 1));
-    total += tokensIn(usage) + sum(messages, (message) => tokensIn(message.usage));
-    estimated ||= Boolean(usage?.estimated) || messages.some((message) => message.usage?.estimated);
+    need = Math.max(need, total + Math.max(reserved, 1));
+    total += tokensIn(usage);
+    estimated ||= usage?.estimated === true;
+    for (const { usage } of messages) {
+      total += tokensIn(usage);
+      estimated ||= usage?.estimated === true;
+    }
     for (let steps = stepsIn(move); steps > 0; steps--) {
       totals.push(total);
       needs.push(need);
     }
     if (totals.length) totals[totals.length - 1] = total;
   }
-  return { totals: new Float64Array(totals), needs: new Float64Array(needs), estimated };
+  return { totals, needs, estimated };
 }
 
 const tokensIn = (usage: Usage | undefined) => (usage ? usage.inputTokens + usage.outputTokens : 0);

@@ -97,8 +97,8 @@ export class Tuner {
     const stops = (policies: Tree[]) => stopsOf(policies, script);
     this.#samples.add(
       isGood(outcome),
-      script.totals,
-      script.needs,
+      new Float64Array(script.totals),
+      new Float64Array(script.needs),
       stops(this.#loops),
       stops(this.#toolErrors),
       stops(this.#repetition),
