@@ -91,6 +91,7 @@ for (const title of ["The stop word is only mentioned", "A handler stops a runti
   test(`${title}: a page that dies with no time to stop has kept every finished step`, async (t) => {
     const { page, press, stop, texts, model } = await open(t);
     await Promise.all([model.hold("middle", 2), press(title)]);
+    await page.locator("#messages .text").nth(2).waitFor();
     const [finished, stored] = [await texts(), await page.evaluate(() => ({ ...sessionStorage }))];
     const url = page.url();
     await page.goto(`${url}icon.svg`);

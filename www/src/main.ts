@@ -24,7 +24,11 @@ const views = [
   mountFollow(session),
 ];
 
+let frame: number | undefined;
+
 function draw(): void {
+  if (frame !== undefined) cancelAnimationFrame(frame);
+  frame = undefined;
   const focused = document.activeElement?.closest("#controls, #stop, #undo-bar") && document.activeElement;
   for (const view of views) view();
   // The button that had the keyboard's focus may just have gone.
@@ -38,6 +42,10 @@ function focusOnStage(): void {
 }
 
 session.addEventListener("change", draw);
+// Tokens can come much faster than a screen shows them.
+session.addEventListener("progress", () => {
+  frame ??= requestAnimationFrame(draw);
+});
 session.addEventListener("stop", revealStop);
 session.addEventListener("problem", revealProblem);
 session.addEventListener("open", () => {

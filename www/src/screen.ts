@@ -2,7 +2,7 @@
 
 import { type PolicyNode, problemsIn } from "./policy/tree.js";
 import { type Problem, problemOf } from "./problem.js";
-import { connect } from "./providers.js";
+import { type Connection, connect, withoutSecrets } from "./providers.js";
 import { newAccountId } from "./run/budget.js";
 import { Run, type SavedRun } from "./run/run.js";
 import { scriptedModel } from "./run/scripted-model.js";
@@ -10,8 +10,11 @@ import { type Way, waysOn } from "./run/ways-on.js";
 import { load, save } from "./saved.js";
 import type { Scenario, Setup } from "./scenarios.js";
 
-/** "change" follows every change, "stop" the end of a run, and "problem" a run that could not start. */
-export type News = "change" | "stop" | "problem";
+/**
+ * "change" follows what a visitor does, and "progress" each piece of a run. "stop" follows the end of a run, and
+ * "problem" a run that could not start.
+ */
+export type News = "change" | "progress" | "stop" | "problem";
 
 type State = {
   setup: Setup;
@@ -177,13 +180,13 @@ export class Screen {
 
   #open({ runs, accountId }: State, model = scriptedModel(this.scenario.id)): Run[] {
     const { kind } = this.scenario;
-    const host = { kind, accountId, onChange: () => this.#tell("change"), onSave: () => this.#save() };
+    const host = { kind, accountId, onProgress: () => this.#tell("progress"), onSave: () => this.#save() };
     return runs.map((saved) => new Run(saved, model, host));
   }
 
   /** Shows the state's runs. They are given the real model only when they go on. */
   #restore(): void {
-    problemsIn(this.setup.policy);
+    if (!this.setup.policy.conditions) throw new Error("The setup has no policy");
     this.runs = this.#open(this.#state);
   }
 
@@ -208,11 +211,15 @@ export class Screen {
   }
 
   #save(): void {
-    this.isSaved = save(this.scenario.id, this.#state);
+    this.isSaved = save(this.scenario.id, this.#state, leaveOutSecrets);
   }
 
   #commit(): void {
     this.#save();
     this.#tell("change");
   }
+}
+
+function leaveOutSecrets(key: string, value: unknown): unknown {
+  return key === "connection" && value ? withoutSecrets(value as Connection) : value;
 }

@@ -22,7 +22,7 @@ export type SavedRun = {
   errorCode?: string;
 };
 
-type Host = { kind: Scenario["kind"]; accountId: string | undefined; onChange(): void; onSave(): void };
+type Host = { kind: Scenario["kind"]; accountId: string | undefined; onProgress(): void; onSave(): void };
 
 export class Run {
   readonly saved: SavedRun;
@@ -110,7 +110,7 @@ export class Run {
       else if (event.type === "call-end") this.call = undefined;
       else if (event.type === "delta" && event.kind === "reasoning" && this.call) this.call.reasoning += event.text;
       else return;
-      this.#host.onChange();
+      this.#host.onProgress();
     });
     if (!ready) return;
     monitor.pause();
@@ -127,7 +127,7 @@ export class Run {
   async #follow(start: () => Promise<{ wrappedUp?: boolean; error?: unknown }>): Promise<void> {
     const { saved } = this;
     [saved.wrappedUp, saved.errorCode, this.isStopping] = [false, undefined, false];
-    const unsubscribe = this.#conversation.subscribe(this.#host.onChange);
+    const unsubscribe = this.#conversation.subscribe(this.#host.onProgress);
     try {
       const { wrappedUp, error } = await start();
       saved.wrappedUp = wrappedUp;
