@@ -77,6 +77,18 @@ test("a stop on the last answer waits for its guardrails", async () => {
   assert.deepEqual([result.finalOutput, monitor.stop.causes[0].condition], ["It is 42.\nDONE", "marker"]);
 });
 
+test("an answer that a guardrail blocks is paid for, and has not completed the run", async () => {
+  let now = 0;
+  const monitor = new MarkerTermination("DONE").or(new IdleTermination(10)).start({ clock: () => now });
+  async function execute() {
+    now += 60;
+    return { tripwireTriggered: true };
+  }
+  const { agent } = agentFor([{ text: "It is 42.\nDONE" }], { outputGuardrails: [{ name: "strict", execute }] });
+  await assert.rejects(runWithMonitor(monitor, agent, "Go."), /guardrail/);
+  assert.deepEqual([monitor.stop.outcome, monitor.usage.inputTokens, monitor.usage.outputTokens], ["error", 10, 5]);
+});
+
 test("the caller's runner, filter, listener and maxTurns are kept", async () => {
   const monitor = new MaxStepTermination(5).start();
   const { agent, requests } = agentFor(working);

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as tick } from "node:timers/promises";
 import * as h from "haltwise";
 import { genaiPricing } from "haltwise/prices";
 import { never } from "../support/framework-models.js";
@@ -134,7 +134,8 @@ each(
 
 each(
   "a screenshot costs what a picture costs, and text what text costs",
-  on("responses", "anthropic"),
+  // Anthropic's provider for version 6 drops a picture in the form that version 7 gives it.
+  ({ protocol, name }) => protocol === "responses" || (protocol === "anthropic" && !name.includes("AI SDK 7")),
   async (play) => {
     const data = Buffer.from(Array.from({ length: 500_000 }, (_, index) => (index * 2654435761) >>> 13)).toString(
       "base64",
@@ -147,6 +148,9 @@ each(
       await play(monitor, [working(1), { text: "It is 42." }], { tools: { search: () => result } });
       assert.equal(monitor.stop.outcome, outcome);
     }
+    const monitor = new h.TokenUsageTermination({ maxTotalTokens: 5000 }).start();
+    const { requests } = await play(monitor, [working(1), { text: "It is 42." }], { picture: data });
+    assert.deepEqual([monitor.stop.outcome, requests[1].sent.includes(data)], ["completed", true]);
   },
 );
 
@@ -167,6 +171,16 @@ each("a refused or blocked response has failed, and its calls do not run", all, 
       assert.match(monitor.stop.reason, new RegExp(ending, "i"));
     }
   }
+});
+
+// LangChain discards the field in which Chat Completions refuses.
+const showsRefusals = ({ protocol, name }) =>
+  protocol === "responses" || (protocol === "chat" && !name.includes("LangChain"));
+
+each("so has OpenAI's refusal in words", showsRefusals, async (play) => {
+  const monitor = steps().start();
+  await play(monitor, [{ refusal: "I cannot help with that." }], { mayThrow: true });
+  assert.deepEqual([monitor.stop.outcome, total(monitor)], ["failed", 15]);
 });
 
 each("a response that the provider failed is an error", on("responses"), async (play) => {
@@ -273,7 +287,7 @@ each(
       const monitor = new h.IdleTermination(10).or(new h.MaxToolCallTermination(1)).start({ clock: () => now });
       // The clock moves only once the events so far have had time to arrive.
       async function linger() {
-        await sleep(150);
+        for (let turn = 0; turn < 100; turn++) await tick();
         now += 60;
         monitor.status();
       }

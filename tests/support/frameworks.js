@@ -19,11 +19,15 @@ import { recipe } from "./recipes.js";
 const SCHEMA = { type: "object", properties: {}, required: [], additionalProperties: true };
 const MANAGED = ["wrap up", "leave tools", "see tool errors"];
 
-export const aiSdkTools = (sdk, tools) =>
+export const aiSdkTools = (sdk, tools, options) =>
   Object.fromEntries(
     Object.entries(tools).map(([name, run]) => [
       name,
-      sdk.tool({ inputSchema: sdk.jsonSchema(SCHEMA), execute: (input, { abortSignal }) => run(input, abortSignal) }),
+      sdk.tool({
+        inputSchema: sdk.jsonSchema(SCHEMA),
+        execute: (input, { abortSignal }) => run(input, abortSignal),
+        ...options,
+      }),
     ]),
   );
 

@@ -1,6 +1,7 @@
 /**
- * Each adapter on each provider's real package. `run({ monitor, fetch, tools, wrapUp, model, thinking, builtIn })`
- * resolves with the text of the last reply. Every request goes to the `fetch` that it is given.
+ * Each adapter on each provider's real package. `run({ monitor, fetch, tools, wrapUp, model, thinking, search, picture })`
+ * resolves with the text of the last reply. Every request goes to the `fetch` that it is given. With `picture`, the tool
+ * returns that PNG in the framework's own form.
  */
 
 import { Readable } from "node:stream";
@@ -51,13 +52,25 @@ function thinkingOptions(protocol, budgetTokens) {
 const aiSdk =
   (sdk, streams) =>
   (protocol) =>
-  async ({ monitor, fetch, tools, wrapUp, model, thinking, search }) => {
+  async ({ monitor, fetch, tools, wrapUp, model, thinking, search, picture }) => {
     const hosted =
       protocol === "anthropic" ? createAnthropic().tools.webSearch_20250305() : createOpenAI().tools.webSearch();
     const options = {
       model: AI_SDK_PROVIDERS[protocol](fetch)(model),
       prompt: TASK,
-      tools: { ...aiSdkTools(sdk, tools), ...(search && { web_search: hosted }) },
+      tools: {
+        ...aiSdkTools(
+          sdk,
+          tools,
+          picture && {
+            toModelOutput: () => ({
+              type: "content",
+              value: [{ type: "image-data", data: picture, mediaType: "image/png" }],
+            }),
+          },
+        ),
+        ...(search && { web_search: hosted }),
+      },
       providerOptions: thinkingOptions(protocol, thinking),
       onError() {},
     };
@@ -101,13 +114,17 @@ const LANGCHAIN_MODELS = {
 const langChain =
   (streams) =>
   (protocol) =>
-  async ({ monitor, fetch, tools, wrapUp, model, thinking }) => {
+  async ({ monitor, fetch, tools, wrapUp, model, thinking, picture }) => {
     const settings = thinking
       ? { maxTokens: thinking + 2000, thinking: { type: "enabled", budget_tokens: thinking } }
       : {};
     const agent = createAgent({
       model: LANGCHAIN_MODELS[protocol](fetch, { model, apiKey, maxRetries: 0 }, settings),
-      tools: langChainTools(tools),
+      tools: langChainTools(
+        picture
+          ? { search: () => [{ type: "image_url", image_url: { url: `data:image/png;base64,${picture}` } }] }
+          : tools,
+      ),
       middleware: [monitorMiddleware(monitor, { wrapUp })],
     });
     const config = { recursionLimit: Infinity, streamMode: streams ? ["messages", "values"] : ["values"] };
@@ -127,12 +144,14 @@ export function agentsProviderModel(protocol, fetch, model = MODELS[protocol]) {
 
 const agents =
   (protocol) =>
-  async ({ monitor, fetch, tools, wrapUp, model, thinking }) => {
+  async ({ monitor, fetch, tools, wrapUp, model, thinking, picture }) => {
     const agent = new Agent({
       name: "assistant",
       model: agentsProviderModel(protocol, fetch, model),
       modelSettings: thinking ? { providerData: { providerOptions: thinkingOptions(protocol, thinking) } } : {},
-      tools: agentsTools(tools),
+      tools: agentsTools(
+        picture ? { search: () => ({ type: "image", image: { data: picture, mediaType: "image/png" } }) } : tools,
+      ),
     });
     const { history } = await runWithMonitor(monitor, agent, TASK, { wrapUp });
     return toMessages(history).at(-1).content;

@@ -6,6 +6,7 @@
  * @property {string} [text]
  * @property {[name: string, input?: object][]} [calls]
  * @property {string} [ending] The provider's own word, if not the natural one.
+ * @property {string} [refusal] What OpenAI sends in place of text.
  * @property {object} [usage] Laid over the provider's own form of 10 tokens in and 5 out.
  * @property {object[]} [items] Further items of Responses, or blocks of Anthropic's, which come first.
  * @property {() => unknown} [search] Runs, and is waited for, in the middle of a search by the provider.
@@ -31,11 +32,11 @@ const textOf = (content) =>
  */
 const PROTOCOLS = {
   chat: {
-    whole({ text, calls, ending, usage, index }) {
+    whole({ text, calls, ending, usage, index, refusal }) {
       const tool_calls = calls.map(({ id, name, input }, index) => {
         return { index, id, type: "function", function: { name, arguments: JSON.stringify(input) } };
       });
-      const message = { role: "assistant", content: text, ...(calls.length > 0 && { tool_calls }) };
+      const message = { role: "assistant", content: text || null, refusal, ...(calls.length > 0 && { tool_calls }) };
       const choices = [{ index: 0, message, finish_reason: ending ?? (calls.length ? "tool_calls" : "stop") }];
       return wire.chat({ prompt_tokens: 10, completion_tokens: 5, total_tokens: 15, ...usage }, ending, {
         id: `chat_${index}`,
@@ -60,12 +61,13 @@ const PROTOCOLS = {
   },
 
   responses: {
-    whole({ text, calls, ending, usage, items = [], index }) {
+    whole({ text, calls, ending, usage, items = [], index, refusal }) {
       const called = calls.map(({ id, name, input }) => {
         const fields = { call_id: id, name, arguments: JSON.stringify(input) };
         return { type: "function_call", id: `fc_${id}`, status: "completed", ...fields };
       });
       const output = [...items, ...(text ? [{ ...outputText(text), id: `msg_${index}` }] : []), ...called];
+      if (refusal) output.push({ ...outputText(""), content: [{ type: "refusal", refusal }] });
       const failed = ending === "failed" && {
         status: ending,
         incomplete_details: null,
@@ -93,7 +95,13 @@ const PROTOCOLS = {
           web_search_call: () => [event("web_search_call.searching"), search, event("web_search_call.completed")],
           message: () => [
             event("content_part.added", { content_index: 0, part: { ...item.content[0], text: "" } }),
-            event("output_text.delta", { content_index: 0, delta: item.content[0].text }),
+            event(`${item.content[0].type}.delta`, {
+              content_index: 0,
+              delta: item.content[0].text ?? item.content[0].refusal,
+            }),
+            ...(item.content[0].refusal
+              ? [event("refusal.done", { content_index: 0, refusal: item.content[0].refusal })]
+              : []),
             after,
           ],
           function_call: () => [event("function_call_arguments.delta", { delta: item.arguments })],

@@ -46,7 +46,8 @@ export function readStep(step: Fields, out: Transcript, path: string): void {
   const { modelId = objectOrEmpty(step.response).modelId, provider } = objectOrEmpty(step.model);
   turn.usage = toUsage(step.usage, `${path}.usage`, modelId, servedBy(provider), ...billedExtras(step));
   const { raw = step.rawFinishReason, unified = step.finishReason } = objectOrEmpty(step.finishReason);
-  turn.finish(raw, unified);
+  // OpenAI gives a refusal an ordinary finish reason, and only the SDK's own tells them apart.
+  turn.finish(raw === "stop" && unified === "content-filter" ? "refusal" : raw, unified);
 }
 
 /** What providers bill for outside their usage: the service tier, and searches. */

@@ -14,6 +14,7 @@ import {
   RunToolApprovalItem,
   type StreamEvent,
 } from "@openai/agents";
+import { toolCallsIn } from "../../call/step.js";
 import { isStep, type Message } from "../../core/message.js";
 import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
@@ -35,8 +36,9 @@ export class Follower {
   earlierTurns = 0;
 
   #response: StreamedResponse | undefined;
-  /** Settles when the monitor has taken that response. */
   #ending: Promise<void> | undefined;
+  /** An answer that waits for its guardrails, since the monitor could not take back a `completed`. */
+  #unguarded: Message[] | undefined;
   #isCalling = false;
   #hasDroppedCalls = false;
   #notes = "";
@@ -50,7 +52,7 @@ export class Follower {
 
   async beforeCall(args: Parameters<CallModelInputFilter>[0], state: State) {
     const [{ loop }, { agent, modelData }] = [this, args];
-    await this.#ending;
+    await this.#taken();
     if (this.#hasDroppedCalls) await loop.finish();
     await loop.takeTask(() => read(modelData.input, state));
     const source = this.#response?.exchange.source ?? agent.name;
@@ -102,7 +104,12 @@ export class Follower {
     if (event.type === "output_text_delta") response.exchange.delta(event.delta, "text");
     else if (event.type === "model") response.hear(objectOrEmpty(event.event));
     else if (event.type === "response_done") {
-      this.#end(response.exchange, response.read(event.response));
+      const messages = response.read(event.response);
+      const isGuarded = state._currentAgent.outputGuardrails.length > 0 || this.runner.config.outputGuardrails?.length;
+      if (isGuarded && toolCallsIn(messages).length === 0) {
+        [this.#unguarded, this.#isCalling] = [messages, false];
+        this.loop.holdIdle();
+      } else this.#end(response.exchange, messages);
       if (state._lastTurnResponse) this.#refuseCalls(state._lastTurnResponse, state);
     }
   }
@@ -110,7 +117,7 @@ export class Follower {
   /** Takes what the SDK's loop left. */
   async afterRun(state: State): Promise<void> {
     const { loop } = this;
-    await this.#ending;
+    await this.#taken();
     if (this.#isCalling && loop.run.stop) await this.#cut(state);
     // A resumed run may have ended on its tools' results, with no model call.
     await loop.takeTask(() => read(state.history, state));
@@ -134,15 +141,22 @@ export class Follower {
       this.#end(exchange, response);
       await this.#cut(state);
     }
-    await this.#ending?.catch(() => {});
+    if (this.#unguarded && isFromGuardrail(error)) await loop.fail(error);
+    await this.#taken()?.catch(() => {});
     const step = exchange?.call.step?.response.findLast(isStep);
     const isOfResponse = loop.hasAnswered && !isFromGuardrail(error);
     if (isOfResponse && (step?.partial || step?.finishReason === "refusal")) await loop.finish();
     return isOfResponse && step?.partial ? "result" : "error";
   }
 
+  /** Settles when the monitor has the latest response, if that is whole. */
+  #taken(): Promise<void> | undefined {
+    if (this.#unguarded && this.#response) this.#end(this.#response.exchange, this.#unguarded);
+    return this.#ending;
+  }
+
   #end(exchange: Exchange, response: Message[]): void {
-    this.#isCalling = false;
+    [this.#unguarded, this.#isCalling] = [undefined, false];
     this.#ending = this.loop.endCall(exchange, response);
     // What it throws is for whoever waits for it next.
     this.#ending.catch(() => {});
