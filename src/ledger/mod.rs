@@ -134,6 +134,7 @@ impl Ledger {
     }
 
     /// Whether silence is expected, whatever its children are doing.
+    #[inline(always)]
     pub fn is_waiting_itself(&self) -> bool {
         self.live.idle_holds > 0 || self.live.open_calls == 0 && !self.open_tool_calls.is_empty()
     }

@@ -66,6 +66,7 @@ impl Stream {
     }
 
     /// Whether the latest character gave a leaf anything to look at.
+    #[inline(always)]
     pub fn has_news(&self) -> bool {
         !self.tail.is_empty() || self.rounds.is_some()
     }
@@ -81,12 +82,20 @@ impl Stream {
             }
             self.tail.push(c);
         }
-        self.rounds = match kind {
-            DeltaKind::Text if needs.repetition => self.text.get_or_insert_default().push(c),
-            DeltaKind::Reasoning if needs.repetition => self.reasoning.get_or_insert_default().push(c),
-            DeltaKind::ToolCall if needs.repetition => self.arguments.get_or_insert_default().push_json(c),
-            _ => None,
-        };
+        self.rounds = if needs.repetition { self.scan(c, kind) } else { None };
         self.estimate.push(c);
+    }
+
+    fn scan(&mut self, c: char, kind: DeltaKind) -> Option<u32> {
+        let place = match kind {
+            DeltaKind::Text => &mut self.text,
+            DeltaKind::Reasoning => &mut self.reasoning,
+            DeltaKind::ToolCall => &mut self.arguments,
+        };
+        let scan = match place {
+            Some(scan) => scan,
+            None => place.insert(Box::default()),
+        };
+        if kind == DeltaKind::ToolCall { scan.push_json(c) } else { scan.push(c) }
     }
 }

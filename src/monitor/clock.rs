@@ -38,7 +38,7 @@ impl Monitor {
         if self.state.stop.is_some() || self.family().any(|run| run.state.pauses > 0) {
             return None;
         }
-        let due = self.next_due().into_iter().chain(self.next_warning()).reduce(f64::min)?;
+        let due = earlier(self.next_due(), self.next_warning())?;
         Some((due - self.state.run.elapsed).max(0.0))
     }
 
@@ -144,9 +144,14 @@ impl Monitor {
     }
 
     fn next_due(&self) -> Option<f64> {
-        match (self.tree.deadline(&self.state.run), self.state.run.live.children.next_lapse) {
-            (Some(deadline), Some(lapse)) => Some(deadline.min(lapse)),
-            (deadline, lapse) => deadline.or(lapse),
-        }
+        earlier(self.tree.deadline(&self.state.run), self.state.run.live.children.next_lapse)
+    }
+}
+
+#[inline(always)]
+fn earlier(one: Option<f64>, other: Option<f64>) -> Option<f64> {
+    match (one, other) {
+        (Some(one), Some(other)) => Some(one.min(other)),
+        _ => one.or(other),
     }
 }

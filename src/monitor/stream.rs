@@ -80,11 +80,15 @@ impl Monitor {
                 *pending = *pending + Spend::output(tokens as f64, stream.rate);
             }
             if self.state.stop.is_none() {
-                self.tree.watch(stream, delta, evidence);
+                if stream.has_news() {
+                    self.tree.watch(stream, delta, evidence);
+                }
                 if tokens > 0 {
                     self.tree.judge(&self.state.run, evidence);
                 }
-                self.conclude(Occasion::Delta);
+                if self.tree.settle() {
+                    self.conclude(Occasion::Delta);
+                }
             }
         }
     }

@@ -201,9 +201,7 @@ impl Tree {
     }
 
     pub fn watch(&mut self, stream: &Stream, delta: &Delta<'_>, evidence: Evidence<'_>) {
-        if stream.has_news() {
-            self.ask(evidence, |slot| slot.watches.then(|| slot.leaf.watch(stream, delta.source, delta.kind))?);
-        }
+        self.ask(evidence, |slot| slot.watches.then(|| slot.leaf.watch(stream, delta.source, delta.kind))?);
     }
 
     /// Fires a leaf, if it is live. Its neighbours stay live until [`Tree::settle`], so that a batch is judged whole.
@@ -235,7 +233,7 @@ impl Tree {
     }
 
     /// Takes in the leaves that have fired, and says whether the policy has.
-    #[inline]
+    #[inline(always)]
     pub fn settle(&mut self) -> bool {
         if self.changed {
             self.refresh();

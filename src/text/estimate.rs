@@ -122,6 +122,7 @@ impl Estimate {
 }
 
 impl Kind {
+    #[inline(always)]
     const fn of(code: u32) -> Self {
         let Some(c) = char::from_u32(code) else { return Other };
         match c {

@@ -167,6 +167,7 @@ impl Sentence {
         stop && !c.is_ascii()
     }
 
+    #[inline(always)]
     fn add(&mut self, c: char, letter: bool) {
         self.word_size = self.word_size.saturating_add(c.len_utf8() as u32);
         self.hash = mix(self.hash, c.into());
@@ -188,10 +189,12 @@ impl Sentence {
 }
 
 /// Beyond ASCII, whatever is not known as punctuation. That takes in combining marks, and needs no table.
+#[inline(always)]
 fn is_letter(c: char) -> bool {
-    if c.is_ascii() {
-        return c.is_ascii_alphanumeric();
-    }
+    if c.is_ascii() { c.is_ascii_alphanumeric() } else { is_letter_beyond_ascii(c) }
+}
+
+fn is_letter_beyond_ascii(c: char) -> bool {
     let symbol = matches!(u32::from(c), ..0xC0 | 0x60C | 0x2000..0x3040 | 0xFF00..0xFF10 | 0xFF1A..0xFF21 | 0xFFFD);
     !(symbol || ends_sentence(c) || is_emoji(c))
 }
@@ -202,6 +205,7 @@ fn is_space(c: char) -> bool {
 }
 
 /// How strongly `c` suggests code or data.
+#[inline(always)]
 fn symbol_weight(c: char, previous: char) -> u32 {
     match (previous, c) {
         // Between the cells of a row.
