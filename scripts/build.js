@@ -1,5 +1,5 @@
 /**
- * Builds the npm package into dist/ and checks its size. `--quick` leaves out wasm-opt and the size. `--any-size` leaves
+ * Builds the npm package into dist/ and checks its size. `--quick` leaves out Binaryen and the size. `--any-size` leaves
  * out only the size, so that an install from git does not fail on what the user's own compiler makes.
  */
 
@@ -16,6 +16,7 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { optimise } from "./optimise.js";
 import { buildPacker } from "./pack-binary.js";
 import { announce, output, root, run } from "./shell.js";
 import { needCompiler, needPackages } from "./tools.js";
@@ -26,8 +27,8 @@ const target = resolve(root, process.env.CARGO_TARGET_DIR ?? "target");
 
 needPackages();
 needCompiler();
-buildBinary("engine");
-buildBinary("replay", ["replay"]);
+await buildBinary("engine");
+await buildBinary("replay", ["replay"]);
 
 announce("Compiling TypeScript");
 // The replay binary ships only inlined.
@@ -40,7 +41,7 @@ chmodSync(join(root, "dist/cli/main.js"), 0o755);
 if (!quick && !process.argv.includes("--any-size")) run("node", ["scripts/size.js"]);
 
 /** Compiles the crate with some features, and leaves the binary, its glue and its packed form in src/js/generated. */
-function buildBinary(name, features = []) {
+async function buildBinary(name, features = []) {
   // Cargo gives every set of features the same output file, and so would compile each binary on every build.
   const file = (ending) => join(generated, name + ending);
   const stamp = hashSources();
@@ -64,13 +65,17 @@ function buildBinary(name, features = []) {
   ]);
 
   const compiled = join(target, "wasm32-unknown-unknown/release/haltwise.wasm");
-  const trim = ["--omit-default-module-path", "--remove-name-section", "--remove-producers-section"];
+  const trim = [
+    "--omit-default-module-path",
+    "--remove-producers-section",
+    ...(quick ? ["--remove-name-section"] : []),
+  ];
   const restart = name === "engine" ? ["--experimental-reset-state-function"] : [];
   run("wasm-bindgen", [compiled, "--target", "web", "--out-dir", generated, "--out-name", name, ...trim, ...restart]);
   dropAsyncInit(file(".js"));
   if (name === "engine") guardExports(file(".js"));
   const binary = file("_bg.wasm");
-  if (!quick) run("node", ["node_modules/binaryen/bin/wasm-opt", "-Os", binary, "-o", binary]);
+  if (!quick) writeFileSync(binary, await optimise(readFileSync(binary)));
   // An empty custom section with this name ties the binary to its glue, since an app may serve a stale copy.
   const id = `haltwise-${stamp.slice(0, 12)}`;
   appendFileSync(binary, Buffer.from([0, id.length + 1, id.length, ...Buffer.from(id)]));
@@ -112,6 +117,7 @@ function hashSources() {
     ".cargo/config.toml",
     "node_modules/binaryen/package.json",
     "scripts/build.js",
+    "scripts/optimise.js",
     "scripts/pack-binary.js",
     "scripts/pack/Cargo.toml",
   ];

@@ -8,7 +8,7 @@ import { needBrowserTests, needChromium, needCompiler, needLinters, needPackages
 const checks = {
   lint() {
     needLinters();
-    run("cargo", ["fmt", "--check"]);
+    run("cargo", ["fmt", "--all", "--check"]);
     run("cargo", ["fmt", "--check", "--manifest-path", "tests/fuzz/Cargo.toml"]);
     run("cargo", ["fmt", "--check", "--manifest-path", "scripts/pack/Cargo.toml"]);
     const deny = ["--", "-D", "warnings"];

@@ -27,6 +27,7 @@ export class Router {
 
   constructor(interventions: number) {
     this.#interventions = interventions;
+    this.#live();
   }
 
   get queued(): number {
