@@ -45,7 +45,9 @@ export async function eachRun(paths: string[], terminal: Terminal, take: (run: R
           bytes += line.length;
         }
         await terminal.flush();
-        terminal.progress(() => `Read ${count(runs, "run")}, ${number(Math.round(bytes / 1e6))} MB`);
+        // Until a run is found, the input may be no recording, and then its refusal should be the log's only line.
+        if (runs || process.stderr.isTTY)
+          terminal.progress(() => `Read ${count(runs, "run")}, ${number(Math.round(bytes / 1e6))} MB`);
       }
     }
     reader.end().forEach(accept);
