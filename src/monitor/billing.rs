@@ -16,6 +16,8 @@ pub struct Author<'a> {
     pub source: Option<&'a str>,
     /// The tokens that it was shown. Given these, a step with no usage is estimated even if no limit needs that.
     pub input_tokens: Option<u64>,
+    /// It answered with a promise, and asked for no call, so it may have called a model by itself.
+    pub is_async: bool,
 }
 
 /// What has been spent with no message since the latest response. An agent that reports its own spending gets no estimate.

@@ -24,10 +24,12 @@ impl Monitor {
         now: f64,
     ) -> Option<&Stop> {
         self.advance(now);
-        // A step that states no usage, and had nothing spent for it, may have come from no model.
+        // A step came from no model if it states zeros, or if it states nothing and was given synchronously.
         let has_spent = self.state.side_spending > SideSpending::Nothing;
-        let is_stated = |usage: &Usage| !usage.estimated && usage.total_tokens() > 0;
-        let is_paid = |step: &Message<'_>| step.is_step() && (has_spent || step.usage.as_ref().is_some_and(is_stated));
+        let is_paid = |step: &Message<'_>| {
+            let stated = step.usage.as_ref().filter(|usage| !usage.estimated);
+            step.is_step() && (has_spent || stated.map_or(author.is_async, |usage| usage.total_tokens() > 0))
+        };
         let was_call = self.session.settings.is_team && messages.iter().any(is_paid);
         self.take(author, messages);
         self.decide(if awaits_results { Wait::Results } else { Wait::Nothing });

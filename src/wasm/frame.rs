@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn author(&mut self) -> Author<'a> {
-        Author { source: self.optional_text(), input_tokens: self.optional_count() }
+        Author { source: self.optional_text(), input_tokens: self.optional_count(), is_async: self.flag() }
     }
 
     pub fn request(&mut self) -> Result<CallRequest<'a>> {

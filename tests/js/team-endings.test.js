@@ -433,8 +433,23 @@ describe("a limit", () => {
   });
 
   test("of 100 calls leaves alone an agent that shows no sign of a model", async () => {
-    const counter = agent("a", ({ length }) => (length < 150 ? "More" : "DONE"));
-    assert.equal((await run([counter], done)).stop.outcome, "completed");
+    const count = ({ length }) => (length < 150 ? "More" : "DONE");
+    const usage = { inputTokens: 0, outputTokens: 0 };
+    for (const reply of [count, async (messages) => ({ source: "a", content: count(messages), usage })]) {
+      assert.equal((await run([agent("a", reply)], done)).stop.outcome, "completed");
+    }
+  });
+
+  test("of 100 calls counts the replies of an asynchronous agent that states no usage", async () => {
+    const emitting = async (_, { emit }) => {
+      await null;
+      while (!(await emit({ source: "a", content: "More" })));
+    };
+    for (const reply of [async () => "Done.", emitting]) {
+      const { stop, messages } = await run([agent("a", reply)], done);
+      assert.deepEqual([stop.outcome, messages.length], ["limit", 101]);
+      assert.match(stop.reason, /MaxStepTermination/);
+    }
   });
 
   test("that cut a reply, or a silence that did, leaves the turn with the same agent", async () => {

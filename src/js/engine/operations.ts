@@ -26,8 +26,8 @@ import { newFrame, writeBatch, writeDelta, writeUsage } from "./frame.js";
 /** A call whose result is a `T`. Where the engine gives none, it is null. */
 export type Operation<T = void> = (() => unknown) & { result?: T };
 
-/** Who wrote some messages: the source of the deltas before them, and the tokens that it was shown. */
-export type Author = { source?: string | undefined; inputTokens?: number | undefined };
+/** Who wrote some messages: the source of the deltas before them, the tokens that it was shown, and whether it may have called a model unasked. */
+export type Author = { source?: string | undefined; inputTokens?: number | undefined; isAsync?: boolean | undefined };
 
 /** What a call costs with no output, and for each token of output. */
 export type Quote = { input: number; rate: number };
@@ -88,7 +88,10 @@ function withTexts<T = void>(texts: (string | undefined)[], action: Action, numb
 }
 
 function writeAuthored(batch: Batch, author: Author | undefined): void {
-  writeBatch(batch, author?.source?.length).text(author?.source).optionalNumber(author?.inputTokens);
+  writeBatch(batch, author?.source?.length)
+    .text(author?.source)
+    .optionalNumber(author?.inputTokens)
+    .flag(author?.isAsync === true);
 }
 
 function writeRequest(request: CallRequest, terms?: BudgetTerms): void {

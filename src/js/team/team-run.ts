@@ -209,7 +209,7 @@ export class TeamRun {
     let messages = this.publish(batch).filter((_, index) => !counted?.has(batch[index] as Message));
     if (messages.some(({ type }) => type === "handoff")) this.#noticeHandoff();
     const awaitsResults = transcript.hasOpenCalls && !hasMovedOn;
-    const author = { source: calls?.source };
+    const author = { source: calls?.source, isAsync: calls?.mayCallUnasked };
     if (closing && !awaitsResults && !this.wrapUp.request) {
       const checked = run.checkAsync(messages, { awaitsResults: true, author });
       // The verdict comes at once if it can, for an agent that does not wait.

@@ -16,6 +16,8 @@ export class TurnCalls implements CallObserver {
   unshown: readonly Message[] = [];
   /** The agent has asked for a wrap-up, and has been given one. */
   wrapsUp = false;
+  /** The agent has answered with a promise and has begun no call here, so it may be calling a model by itself. */
+  mayCallUnasked = false;
   readonly #team: TeamRun;
   readonly #emitsCalls: boolean;
   readonly #open = new Set<ModelCall>();
@@ -32,6 +34,7 @@ export class TurnCalls implements CallObserver {
 
   began(call: ModelCall): void {
     this.#open.add(call);
+    this.mayCallUnasked = false;
     this.wrapsUp ||= call.wrapsUp;
     this.draft = { call, streamed: {} };
     this.unshown = [];

@@ -1,5 +1,6 @@
 import { observers } from "../call/observer.js";
 import { REFUSALS, UNFINISHED } from "../call/wording.js";
+import { hasMethod } from "../core/arguments.js";
 import { yieldToEventLoop } from "../core/event-loop.js";
 import { asList, isChat, isStep, type Message, roleIn, type ToolCall, type ToolResult } from "../core/message.js";
 import type { CompletionSignal, DeltaKind, Stop } from "../core/shapes.js";
@@ -116,7 +117,9 @@ export class Turn {
       const wrapUp = this.#isPerson || IS_CHAT_AGENT in agent ? undefined : team.wrapUp.offer();
       const conversation = team.transcript.view(wrapUp ? [wrapUp] : []);
       observers.set(team.run, this.calls);
-      return agent.reply(conversation, this.#context());
+      const answer = agent.reply(conversation, this.#context());
+      this.calls.mayCallUnasked = hasMethod(answer, "then") && !this.calls.draft.call;
+      return answer;
     };
     try {
       await team.readerCaughtUp();
