@@ -46,7 +46,11 @@ session.addEventListener("change", draw);
 session.addEventListener("progress", () => {
   frame ??= requestAnimationFrame(draw);
 });
-session.addEventListener("stop", revealStop);
+session.addEventListener("stop", () => {
+  // The focus waits on the title while there is no card, and a reload leaves it nowhere.
+  if (document.activeElement?.matches("body, #title") && !byId("stop").hidden) focusOnStage();
+  revealStop();
+});
 session.addEventListener("problem", revealProblem);
 session.addEventListener("open", () => {
   focusOnStage();
@@ -59,5 +63,3 @@ for (const type of ["beforeunload", "pagehide"]) {
 
 history.scrollRestoration = "manual";
 draw();
-// After a reload, the way on is as near as it was before.
-if (!byId("stop").hidden) focusOnStage();

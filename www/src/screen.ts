@@ -27,8 +27,8 @@ type State = {
 export class Screen {
   readonly scenario: Scenario;
   runs: Run[] = [];
-  /** How the stopped runs can go on under the setup as it is now. */
-  ways: Way[] = [];
+  /** How the stopped runs can go on under the setup as it is now. It is undefined until that is known. */
+  ways: Way[] | undefined;
   /** Why the last run could not start, or a file could not be read. */
   problem: Problem | undefined;
   /** The last change that threw something away, until another change follows it. */
@@ -127,7 +127,7 @@ export class Screen {
   }
 
   goOn({ change, runs, move, ignoresEdits }: Way): void {
-    if (this.isRunning) return;
+    if (this.isRunning || !this.isValid) return;
     const setup = change ? { ...this.setup, ...change } : this.setup;
     this.#play(() => {
       const model = this.#model(setup);
@@ -165,7 +165,7 @@ export class Screen {
       this.showProblem(problemOf(error));
       return;
     }
-    [this.ways, this.problem] = [[], undefined];
+    this.ways = this.problem = undefined;
     this.#revision++;
     this.#commit();
     void Promise.all(endings)
@@ -204,7 +204,8 @@ export class Screen {
 
   async #findWays(): Promise<void> {
     const revision = ++this.#revision;
-    const ways = await waysOn(this.setup, this.isRunning || !this.isValid ? [] : this.runs);
+    if (this.isRunning) return;
+    const ways = await waysOn(this.setup, this.isValid ? this.runs : [], this.accountId);
     if (revision !== this.#revision) return;
     this.ways = ways;
     this.#tell("change");

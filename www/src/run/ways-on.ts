@@ -4,6 +4,7 @@ import { type Monitor, TerminationCondition } from "haltwise";
 import { lacksPrice } from "../advice.js";
 import { type PolicyNode, withHigherLimits } from "../policy/tree.js";
 import type { Setup } from "../scenarios.js";
+import { higherBudget } from "./budget.js";
 import type { Run } from "./run.js";
 
 export type Way = {
@@ -22,10 +23,9 @@ const NEW_REQUEST = "Please go on.";
 const AMPLE_CALLS = 3;
 /** What a call needs beyond its messages, for the tools' definitions and a short reply. */
 const SPARE_TOKENS = 100;
-const LEAST_RAISED_BUDGET = 500;
 const MOST_DOUBLINGS = 40;
 
-export async function waysOn(setup: Setup, all: Run[]): Promise<Way[]> {
+export async function waysOn(setup: Setup, all: Run[], accountId: string | undefined): Promise<Way[]> {
   const unfinished = all.filter(({ view }) => view.stop?.outcome !== "completed");
   const runs = unfinished.length > 0 ? unfinished : all;
   const [first] = runs;
@@ -43,16 +43,18 @@ export async function waysOn(setup: Setup, all: Run[]): Promise<Way[]> {
 
   const resume = (run: Run) => run.continue();
   const askAgain = (run: Run) => run.send(NEW_REQUEST);
-  const isRefused = runs.some((run) => refusalOf(setup, run));
-  const ready = await thoseThatResume(setup, runs);
-  const change = await higherLimits(setup, runs);
-  const freed = change ? await thoseThatResume({ ...setup, ...change }, runs) : [];
+  const stops = runs.map(({ view }) => view.stop);
+  const budget = accountId ? await higherBudget(accountId, Number(setup.budget), stops) : undefined;
+  const policy = await higherLimits(setup, runs);
+  const change = budget ? { policy, budget } : { policy };
+  const ready = budget ? [] : await thoseThatResume(setup, runs);
+  const freed = budget || policy !== setup.policy ? await thoseThatResume({ ...setup, policy }, runs) : [];
   // A new request has fresh limits, so it is not offered as a way round one.
   const isAtLimit = freed.length > 0 && first.view.stop?.outcome !== "stuck";
 
   const ways: Way[] = [];
   if (ready.length > 0) ways.push({ label: "Continue", runs: ready, move: resume });
-  else if (!isAtLimit && isRefused) ways.push({ label: HIGHER, change, runs, move: askAgain });
+  else if (!isAtLimit && budget) ways.push({ label: HIGHER, change, runs, move: askAgain });
   else if (!isAtLimit) ways.push({ label: "Continue", runs, move: askAgain });
   if (freed.length > 0) ways.push({ label: HIGHER, change, runs: freed, move: resume });
   return ways;
@@ -91,18 +93,12 @@ async function tryCall({ policy, agents, connection }: Setup, run: Run, calls: n
 
 async function thoseThatResume(setup: Setup, runs: Run[]): Promise<Run[]> {
   const tries = await Promise.all(runs.map((run) => tryCall(setup, run, 1)));
-  return runs.filter((run, index) => tries[index]?.isAdmitted && !refusalOf(setup, run));
+  return runs.filter((_, index) => tries[index]?.isAdmitted);
 }
 
-/** The cause by which the shared budget refused a run, unless the budget has been raised above what was spent. */
-function refusalOf({ budget }: Setup, { view }: Run) {
-  const cause = view.stop?.causes.find(({ condition, outcome }) => condition === "budget" && outcome === "limit");
-  return cause && Number(budget) <= Math.max(cause.limit ?? 0, cause.observed ?? 0) ? cause : undefined;
-}
-
-/** Doubles whatever leaves the runs short of room, until none is. Returns nothing if there is no such limit. */
-async function higherLimits(setup: Setup, runs: Run[]): Promise<Partial<Setup> | undefined> {
-  let { policy, budget } = setup;
+/** Doubles whatever leaves the runs short of room, until none is. Returns the very same policy if nothing does. */
+async function higherLimits(setup: Setup, runs: Run[]): Promise<PolicyNode> {
+  let { policy } = setup;
   for (const run of runs) {
     for (let doublings = 0; doublings < MOST_DOUBLINGS; doublings++) {
       const { status } = await tryCall({ ...setup, policy }, run, AMPLE_CALLS);
@@ -110,8 +106,6 @@ async function higherLimits(setup: Setup, runs: Run[]): Promise<Partial<Setup> |
       if (JSON.stringify(raised) === JSON.stringify(policy)) break;
       policy = raised;
     }
-    const refusal = refusalOf(setup, run);
-    if (refusal) budget = Math.max(2 * (refusal.limit ?? 0), 2 * (refusal.observed ?? 0), LEAST_RAISED_BUDGET);
   }
-  return policy === setup.policy && budget === setup.budget ? undefined : { policy, budget };
+  return policy;
 }

@@ -13,9 +13,9 @@ export type Ending = { stop: Stop; heading: string; notes: (string | false | und
 const PRECEDENCE: Outcome[] = ["error", "cancelled", "failed", "handoff", "stuck", "limit", "completed"];
 
 export function endingOf(screen: Screen): Ending | undefined {
-  const { scenario, setup, runs, isRunning } = screen;
+  const { scenario, setup, runs, ways } = screen;
   const [run] = runs;
-  const stop = !isRunning && run && (scenario.kind === "race" ? jointStop(runs) : withEvidence(run));
+  const stop = ways && run && (scenario.kind === "race" ? jointStop(runs) : withEvidence(run));
   if (!stop) return undefined;
 
   const { errorCode, wrappedUp } = (runs.find(({ saved }) => saved.errorCode) ?? run).saved;
@@ -27,6 +27,9 @@ export function endingOf(screen: Screen): Ending | undefined {
     scenario.kind === "runtime" &&
       "A Termination was published. The TerminationHandler caught it, and the runtime stopped.",
     scenario.kind === "race" && `${completed} of ${runs.length} runs completed.`,
+    scenario.kind === "race" &&
+      /reloaded/.test(stop.reason) &&
+      "A page that goes away cannot settle its holds, so they are charged in full when they expire.",
     adviceFor(errorCode, setup.connection),
     isUnpriced && priceAdvice(setup.connection?.model ?? "scripted"),
     !screen.isValid && "To go on, mend the error in the policy.",

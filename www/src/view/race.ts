@@ -2,7 +2,7 @@
 
 import { byId, fill, h, setText } from "../dom.js";
 import { inWords } from "../policy/catalogue.js";
-import { accountOf } from "../run/budget.js";
+import { readAccount } from "../run/budget.js";
 import type { Run } from "../run/run.js";
 import type { Session } from "../session.js";
 
@@ -21,15 +21,7 @@ export function mountRace(session: Session): () => void {
       isStale = false;
       const { accountId, setup, isValid } = session.screen;
       if (!isValid) break;
-      const limit = Number(setup.budget);
-      // A store that fails also ends the runs, and their stop says why.
-      const read = accountId
-        ? await accountOf(accountId, limit)
-            .read()
-            .catch(() => undefined)
-        : undefined;
-      const [spent, held] = [read?.spent.tokens ?? 0, read?.held.tokens ?? 0];
-      const free = Math.max(0, limit - spent - held);
+      const { spent, held, free } = await readAccount(accountId, Number(setup.budget));
       for (const [id, tokens] of Object.entries({ spent, held, free })) setText(byId(id), tokens.toLocaleString("en"));
       for (const [id, tokens] of Object.entries({ spent, held })) {
         byId(`${id}-bar`).style.width = `${(100 * tokens) / (spent + held + free || 1)}%`;

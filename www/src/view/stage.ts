@@ -36,11 +36,11 @@ export function mountStage(session: Session, transcripts: Transcripts): () => vo
     const { screen } = session;
     const { variation, setup } = screen.scenario;
     // The card outlives an edit that changes none of its words, so each button looks its way up when it is pressed.
-    const goOn = (index: number) => screen.ways[index] && screen.goOn(screen.ways[index]);
+    const goOn = (index: number) => screen.ways?.[index] && screen.goOn(screen.ways[index]);
     const editPrices = () => document.querySelector<HTMLElement>('input:has(~ [data-path$="prices"])')?.focus();
     const vary = () => screen.run(structuredClone({ ...setup, ...variation?.change }));
     return [
-      ...screen.ways.map(({ label }, index) => button(label, () => goOn(index))),
+      ...(screen.ways ?? []).map(({ label }, index) => button(label, () => goOn(index))),
       needsPrice && button("Edit Prices", editPrices),
       variation && !screen.isPolicyEdited && button(`Try this: ${variation.label}`, vary, { class: "link" }),
     ].filter(Boolean);
@@ -60,7 +60,7 @@ export function mountStage(session: Session, transcripts: Transcripts): () => vo
     card.hidden = !ending && !replayed;
 
     // Drawing the same card again would take the focus, or a click, from its buttons.
-    const content = JSON.stringify([scenario.id, ending, replayed, ways.map(({ label }) => label), isPolicyEdited]);
+    const content = JSON.stringify([scenario.id, ending, replayed, ways?.map(({ label }) => label), isPolicyEdited]);
     if (content === drawnCard) return;
     drawnCard = content;
     if (ending) fill(card, ...stopView(ending.stop, ending.heading, ending.notes, actionsFor(ending)));
