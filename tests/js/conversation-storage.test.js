@@ -97,6 +97,24 @@ test("after a deployment that changes the policy or the team, it goes on from th
   }
 });
 
+for (const isNested of [false, true]) {
+  test(`a decision outlasts a deployment that changes the policy${isNested ? " of a nested team" : ""}`, async () => {
+    const deploy = (storage, also) => {
+      const { team, refund } = shop({ also });
+      const outer = isNested ? teamOf([team], new MaxStepTermination(1)) : team;
+      return { chat: new Conversation(outer, { storage }), refund };
+    };
+    const storage = storageWith();
+    const [{ id }] = (await deploy(storage).chat.send("Refund it")).approvals;
+    for (const decision of [true, "Too dear"]) {
+      const { chat, refund } = deploy(storageWith(storage.text), new MaxMessageTermination(20));
+      const result = await chat.decide(id, decision);
+      assert.deepEqual([result.answer, refund.runs.length], ["Here you are.", decision === true ? 1 : 0]);
+      if (!isNested) assert.match(toolResults(result)[0].content, decision === true ? /^ok$/ : /Too dear/);
+    }
+  });
+}
+
 test("a deployment that raises a limit lets a run go on", async () => {
   const storage = storageWith();
   await open(storage, { steps: 1 }).chat.send("Hello");
@@ -223,6 +241,28 @@ test("a question in one tab loses nothing of a run that goes on in another", asy
   await sent;
   assert.deepEqual(questions(open(storage).chat), ["Find it", "Two"]);
   assertAllAnswered(open(storage).chat.getSnapshot());
+});
+
+test("a call that two tabs answer keeps the result of the one that ran it, right after the call", async () => {
+  const storage = storageWith();
+  let finish;
+  const a = open(storage, { execute: () => new Promise((resolve) => (finish = resolve)) });
+  const [{ id }] = (await a.chat.send("Refund it")).approvals;
+  const waiting = storage.text;
+  const decided = a.chat.decide(id, true);
+  while (!finish) await new Promise(setImmediate);
+  // The other tab has not heard of the decision yet.
+  storage.text = waiting;
+  const b = open(storage);
+  await b.chat.send("Hello");
+  finish("Refunded");
+  await decided;
+  const snapshot = open(storage).chat.getSnapshot();
+  assertAllAnswered(snapshot);
+  assert.deepEqual(
+    toolResults(snapshot).map(({ content }) => content),
+    ["Refunded"],
+  );
 });
 
 test("what one tab has cleared does not come back from another", async () => {

@@ -3,12 +3,14 @@
 import type { Message } from "../core/message.js";
 import type { Remaining } from "../core/shapes.js";
 import type { Monitor } from "../monitor/monitor.js";
+import { type Plan, plans } from "../team/plan.js";
+import { openRun, saveRun } from "../team/state.js";
 import type { RoundRobinTeam } from "../team/team.js";
 import type { RunEvent, RunOptions, RunResult, RunState } from "../team/types.js";
 import { type Log, newId } from "./log.js";
+import { isMisfit, refit } from "./refit.js";
 import type { Progress } from "./saved.js";
 import type { ConversationSnapshot } from "./types.js";
-import { isMisfit } from "./view.js";
 
 type Show = (changes: Partial<ConversationSnapshot>) => void;
 
@@ -59,7 +61,9 @@ export class LiveRun {
     this.#continues = last?.id;
     this.#put([], { state: resume, remaining });
     try {
-      if (resume) return await this.#read(team, { ...options, resume, decisions });
+      // A deployment must not undo what the user has just decided.
+      const fitted = resume && decisions ? saveRun(refit(openRun(resume), plans.get(team) as Plan)) : resume;
+      if (fitted) return await this.#read(team, { ...options, resume: fitted, decisions });
     } catch (error) {
       if (this.#monitor || !isMisfit(error)) throw error;
     }

@@ -3,7 +3,8 @@
 import { isError } from "../core/arguments.js";
 import { messageOf } from "../core/errors.js";
 import type { Message } from "../core/message.js";
-import { type Entry, messagesIn, readEntries, writeEntries } from "./saved.js";
+import { type Entry, readEntries, writeEntries } from "./saved.js";
+import { threadOf } from "./thread.js";
 import type { ConversationStorage } from "./types.js";
 
 export class Log {
@@ -36,7 +37,7 @@ export class Log {
   }
 
   get messages(): readonly Message[] {
-    this.#messages ??= messagesIn(this.#entries);
+    this.#messages ??= threadOf(this.#entries);
     return this.#messages;
   }
 

@@ -32,7 +32,7 @@ export type Progress = {
   ending?: { stop: Stop; answer: string | null; approvals: readonly ToolCall[] };
 };
 
-export function messagesIn(entries: readonly Entry[]): Message[] {
+function messagesIn(entries: readonly Entry[]): Message[] {
   return entries.flatMap(({ messages }) => messages);
 }
 
