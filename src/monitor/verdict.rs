@@ -60,11 +60,7 @@ impl Monitor {
     pub fn end(&mut self, origin: Origin, outcome: Outcome, reason: Option<&str>, now: f64) {
         self.advance(now);
         if origin == Origin::Approval {
-            // A graceful stop or a fault that was waiting for the step's end leaves nothing to approve.
-            let is_broken_off = |cause: &Cause| cause.outcome <= Outcome::Cancelled;
-            if self.state.cancelling.is_some() || self.tree.settle() && self.tree.causes().iter().any(is_broken_off) {
-                self.decide(Wait::Nothing);
-            }
+            self.stop_if_cancelling();
         }
         self.halt(vec![Cause::new(origin, outcome, or_else(reason, "The run ended by itself"))], false);
         if origin == Origin::Budget {
@@ -73,6 +69,14 @@ impl Monitor {
             self.cut_calls();
         }
         self.publish();
+    }
+
+    /// Applies a graceful stop or a fault that was waiting for the step's end, so that no call is approved or run.
+    pub fn stop_if_cancelling(&mut self) {
+        let is_broken_off = |cause: &Cause| cause.outcome <= Outcome::Cancelled;
+        if self.state.cancelling.is_some() || self.tree.settle() && self.tree.causes().iter().any(is_broken_off) {
+            self.decide(Wait::Nothing);
+        }
     }
 
     /// Ends a new run as an error, in place of one that the host has lost, and that had spent this much.

@@ -98,6 +98,7 @@ pub enum Action {
     Reject,
     Cancel,
     HandOff,
+    StopIfCancelling,
     End,
     Tick,
     Pause,
@@ -161,6 +162,7 @@ fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &m
         },
         Action::Cancel if flag => nothing(run.cancel_gracefully(frame.optional_text())),
         Action::Cancel => nothing(run.cancel(frame.optional_text(), now)),
+        Action::StopIfCancelling => nothing(run.stop_if_cancelling()),
         Action::HandOff => nothing(run.hand_off(frame.text(), frame.text())),
         Action::End => {
             let (origin, outcome) = (Origin::named(frame.text())?, frame.choice("outcome")?.unwrap_or_default());

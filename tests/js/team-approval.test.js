@@ -136,6 +136,22 @@ describe("a call that needs approval", () => {
     }
   });
 
+  test("never runs if a switch was set during the wait, in an inner team too", async () => {
+    for (const where of ["flat", "outer", "inner"]) {
+      const [external, pay] = [new ExternalTermination(), guarded("pay")];
+      const a = chatAgent("a", [calling("pay"), "Unpaid"], { tools: [pay] });
+      const policy = (isSwitched) => (isSwitched ? answered("a").or(external) : answered("a"));
+      const member = where === "flat" ? a : teamOf([a], policy(where === "inner"), { name: "a" });
+      const team = teamOf([member], policy(where !== "inner"));
+      const first = await team.run({ task: "Go" });
+      external.set();
+      const second = await resume(team, first, all(first, true));
+      if (where !== "inner") assert.deepEqual(verdict(second), ["cancelled", "external"]);
+      const third = await resume(team, second, all(first, true));
+      assert.deepEqual([second.approvals, third.approvals, pay.runs], [[], [], []], where);
+    }
+  });
+
   test("may take its time once approved, and runs although its response used up the tokens", async () => {
     const { parent, pass } = virtualTime();
     const pay = guarded("pay", true, () => pass(60));

@@ -313,6 +313,17 @@ describe("the answer", () => {
     }
   });
 
+  test("of a wrap-up still says so on resuming, until the run goes on", async () => {
+    const a = chatAgent("a", ["Final", "DONE"]);
+    const team = (max) => teamOf([a], new MaxStepTermination(max).or(done), { wrapUp: true });
+    const first = await team(1).run({ task: "Go" });
+    const results = [first, await resume(team(1), first), await resume(team(9), first)];
+    assert.deepEqual(
+      results.map(({ wrappedUp }) => wrappedUp),
+      [true, true, false],
+    );
+  });
+
   test("comes from answerFrom, if that member has one", async () => {
     const agents = (draft) => [agent("writer", draft), agent("editor", "The draft holds up well.\nDONE")];
     assert.equal(

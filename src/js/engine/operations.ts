@@ -194,6 +194,8 @@ export const handOff = (source: string, target: string) => withTexts([source, ta
 export const end = (origin: Cause["condition"], outcome: Outcome | undefined, reason: string | undefined) =>
   withTexts([origin, outcome ?? undefined, reason?.slice(0, MAX_REASON)], Action.End);
 
+export const stopIfCancelling = plain(Action.StopIfCancelling);
+
 export const tick = plain(Action.Tick);
 
 export const pause = (isPaused: boolean) => plain(Action.Pause, 0, isPaused);

@@ -29,6 +29,8 @@ export type SavedRun = {
   task: Message[];
   /** The place of the first message that may be the answer to the latest task. */
   answerFrom: number;
+  /** The messages end on the answer to a wrap-up. Version 1 did not say. */
+  wrappedUp?: boolean;
   completions: CompletionSignal[];
   /** This run's own calls that wait for a decision. */
   approvals: ToolCall[];
@@ -100,7 +102,8 @@ function readInner(run: SavedInnerRun, outer: Plan | undefined, path: string): S
   const saved = { ...run, ...read(run, plan, path) };
   if (plan) {
     new Turns(plan, saved, path).free();
-    new Run(plan.policy, { snapshot: saved.monitor, snapshotPath: `${path}.monitor` }).discard();
+    // It gets none of the user's switches, which it would use up.
+    new Run({ ...plan.policy, hosted: [] }, { snapshot: saved.monitor, snapshotPath: `${path}.monitor` }).discard();
   }
   return saved;
 }

@@ -110,6 +110,7 @@ export class TeamRun {
     this.run = Monitor.runOf(this.monitor, "monitor");
     if (saved?.unseen) this.run.act(operations.passOver(saved.unseen));
     this.wrapUp = new WrapUp(this.run, plan.wrapUp, outer?.team.wrapUp);
+    this.wrapUp.isAnswered = saved?.wrappedUp === true;
     outer?.team.inner.live.push(this);
   }
 
@@ -123,7 +124,12 @@ export class TeamRun {
       await this.readerCaughtUp();
       // The turn that waited goes on first, though a new task waits only for calls that were approved.
       const { decisions } = this.approvals;
-      if (this.allApprovals().some(({ id }) => !this.hasNewTask || decisions.get(id) === true)) await this.#move(true);
+      if (this.allApprovals().some(({ id }) => !this.hasNewTask || decisions.get(id) === true)) {
+        // A switch that was set during the wait comes before any decision.
+        run.feed.hearSwitches();
+        run.act(operations.stopIfCancelling);
+        await this.#move(true);
+      }
       if (this.hasNewTask) await this.#takeTask();
       else this.#noticeHandoff();
       for (let isFirst = true; !(await this.#settle()) && !this.outer?.mustGiveWay; isFirst = false) {
@@ -331,7 +337,9 @@ export class TeamRun {
     const signals = batch.flatMap(signalIn);
     const messages = this.transcript.add(batch);
     this.#turns.hear(messages);
-    if (this.wrapUp.request) this.wrapUp.isAnswered ||= messages.some((message) => isStep(message) && isChat(message));
+    // A run that goes on after its final answer, under a higher limit, no longer ends on it.
+    if (!this.wrapUp.request) this.wrapUp.isAnswered &&= messages.length === 0;
+    else this.wrapUp.isAnswered ||= messages.some((message) => isStep(message) && isChat(message));
     for (const message of messages) this.send({ type: "message", message });
     for (const signal of signals) this.declare(signal);
     return messages;
@@ -355,6 +363,7 @@ export class TeamRun {
         unseen: inProgress.length - (this.#turn?.calls.unshown.length ?? 0),
         task: this.#task,
         answerFrom: this.#answerStart,
+        wrappedUp: this.wrapUp.isAnswered,
         approvals: [...this.approvals.waiting],
         inner: this.inner.save(),
         monitor,
