@@ -50,7 +50,7 @@ pub fn check_messages() -> Result<()> {
 
 /// Reads a batch of messages.
 pub fn with_messages<T>(take: impl FnOnce(&[Message<'_>]) -> T) -> Result<T> {
-    read(|frame| Ok(take(&frame.messages()?)))
+    read(|frame| Ok(take(frame.messages(&mut Room::default())?)))
 }
 
 /// Lends out the frame, to be read in the order in which it was written.
@@ -71,6 +71,13 @@ fn malformed(error: Error) -> Error {
     error.reading(ErrorCode::InvalidMessage)
 }
 
+/// Where one batch is read into. The usual batch is one message, which so needs no allocation.
+#[derive(Default)]
+pub struct Room<'a> {
+    one: Message<'a>,
+    many: Vec<Message<'a>>,
+}
+
 /// Only a user's values can make a read fail. A frame that breaks off is the package's own fault: it reads as zeros
 /// from there on, and [`Reader::expect_whole`] reports it.
 ///
@@ -82,18 +89,23 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// A batch: its name for errors if that is not the usual one, whether it was a list, a count, and the messages.
-    pub fn messages(&mut self) -> Result<Vec<Message<'a>>> {
+    pub fn messages<'r>(&mut self, room: &'r mut Room<'a>) -> Result<&'r [Message<'a>]> {
         let (name, is_list, count) = (self.optional_text(), self.flag(), self.length() as usize);
-        let mut messages = Vec::new();
-        while messages.len() < count && !self.is_torn {
-            let index = messages.len();
-            messages.push(Message::default());
-            if let Some(Err(error)) = messages.last_mut().map(|message| self.message(message)) {
+        let messages = if count == 1 {
+            std::slice::from_mut(&mut room.one)
+        } else {
+            // A message takes more than a byte, so only a torn frame's count is cut here.
+            room.many.resize_with(count.min(self.rest.len()), Message::default);
+            &mut room.many
+        };
+        for (index, message) in messages.iter_mut().enumerate() {
+            if let Err(error) = self.message(message) {
                 let (error, usual) = if is_list { (error.at_index(index), "messages") } else { (error, "message") };
                 return Err(malformed(error.at(name.unwrap_or(usual))));
             }
         }
-        self.expect_whole().map(|()| messages)
+        self.expect_whole()?;
+        Ok(messages)
     }
 
     /// Fails if anything was read that the frame does not hold.

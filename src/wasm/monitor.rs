@@ -5,7 +5,7 @@
 
 use wasm_bindgen::prelude::*;
 
-use super::frame::{self, Reader};
+use super::frame::{self, Reader, Room};
 use super::runs::{self, Reply};
 use super::snapshot_bytes;
 use super::value::{from_js, to_json};
@@ -46,8 +46,9 @@ pub fn revive(parked: &[u8]) -> Result<usize> {
 #[wasm_bindgen]
 pub fn check(awaits_results: bool) -> Reply {
     runs::act(&mut |run, frame, now| {
-        let messages = frame.messages()?;
-        Ok(nothing(run.check_from(frame.author(), &messages, awaits_results, now)))
+        let room = &mut Room::default();
+        let messages = frame.messages(room)?;
+        Ok(nothing(run.check_from(frame.author(), messages, awaits_results, now)))
     })
 }
 
@@ -119,15 +120,15 @@ pub fn act(action: Action, number: f64, flag: bool) -> Reply {
 }
 
 fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &mut Reader, now: f64) -> Result<Json> {
-    let id = number as u64;
+    let (id, room) = (number as u64, &mut Room::default());
     Ok(match action {
         Action::Launch => nothing(run.launch(id, now)),
         Action::StandIn => nothing(run.stand_in(frame.spend())),
         Action::Forget => nothing(run.forget(id, now)),
 
         Action::Estimates => {
-            let messages = frame.messages()?;
-            run.estimates(frame.author(), &messages).to_json()
+            let messages = frame.messages(room)?;
+            run.estimates(frame.author(), messages).to_json()
         }
         Action::AddUsage => nothing(run.add_usage(&frame.usage()?, now)),
         Action::PassOver => nothing(run.pass_over(number as u64)),
@@ -139,14 +140,14 @@ fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &m
             admission => admission.to_json(),
         },
         Action::Report => nothing(run.report(id, frame.usage()?, frame.quote(), now)),
-        Action::CallEstimate => run.call_estimate(id, &frame.messages()?).to_json(),
-        Action::EndCall => match run.end_call(id, &frame.messages()?, now) {
+        Action::CallEstimate => run.call_estimate(id, frame.messages(room)?).to_json(),
+        Action::EndCall => match run.end_call(id, frame.messages(room)?, now) {
             _ if flag => Json::Null,
             refusals => refusals.to_json(),
         },
         Action::FailCall => nothing(run.fail_call(id, now)),
         Action::ExtendCall => run.extend_call(id, frame.spend(), flag, now).to_json(),
-        Action::EndStep => nothing(run.end_step(&frame.messages()?, now)),
+        Action::EndStep => nothing(run.end_step(frame.messages(room)?, now)),
         Action::Refusal => {
             run.tick(now);
             run.refusal(frame.text(), frame.text()).to_json()
