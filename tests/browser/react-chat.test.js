@@ -155,6 +155,17 @@ test("Deny and Stop each keep the refund from running", async (t) => {
   assert.equal(visit.refunds, 0);
 });
 
+test("a run that another tab continues stops in mid-stream", async (t) => {
+  const visit = await visitor(t);
+  const [first, second] = [await visit.open(), await visit.open()];
+  await first.allow(6);
+  await first.press("Where is order 7?");
+  await second.page.locator("li", { hasText: "Notes taken." }).waitFor();
+  await second.press("Continue");
+  await first.page.locator("blockquote", { hasText: "was delivered" }).waitFor();
+  assert.ok((await first.lines()).some((line) => line.endsWith("(cut short)")));
+});
+
 test("two tabs show one conversation, and a refund that both approve at once runs once", async (t) => {
   const visit = await visitor(t);
   const tabs = [await visit.open(), await visit.open()];

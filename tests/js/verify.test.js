@@ -78,6 +78,14 @@ test("a check that throws is an error, and only true accepts", async () => {
   }
 });
 
+test("a password in an error's address stays out of the reason", async () => {
+  const monitor = marker.start({
+    verify: () => assert.fail("Cannot reach postgres://app:p@ss@db/x for ada@example.com"),
+  });
+  await play(monitor, ["DONE"]);
+  assert.equal(monitor.stop.reason, "verify failed: Cannot reach postgres://…@db/x for ada@example.com");
+});
+
 test("the idle clock is held meanwhile, and a timeout aborts the check and is not completion", async () => {
   let [now, signal] = [0, undefined];
   const verify = (claim) => {

@@ -138,7 +138,7 @@ export class Conversation {
   readonly subscribe = (listener: () => void): (() => void) => {
     expect(listener, aFunction, "listener");
     if (!this.#stopWatching) {
-      this.#stopWatching = this.#log.watch(() => this.#showSaved());
+      this.#stopWatching = this.#log.watch(() => (this.#live ? this.#live.run.stopIfContinued() : this.#showSaved()));
       this.#log.refresh();
       this.#showSaved();
     }

@@ -44,6 +44,10 @@ export class LiveRun {
     this.#controller.abort(reason);
   }
 
+  stopIfContinued(): void {
+    if (this.#page?.log.isContinued(this.id)) this.stop("The run was continued in another tab");
+  }
+
   /** Stops the run, and keeps the rest of it from the page and the storage. */
   discard(): void {
     this.#page = undefined;
@@ -114,7 +118,7 @@ export class LiveRun {
     const state = stateOrNothing(save);
     this.#put(this.#newIn(state?.messages ?? this.#messages), { state, remaining: this.remaining ?? {} });
     // The team waits at each event, so this comes before it starts any tool that the other tab may start too.
-    if (this.#page.log.isContinued(this.id)) this.stop("The run was continued in another tab");
+    this.stopIfContinued();
   }
 
   #put(messages: readonly Message[], progress: Progress): void {

@@ -82,7 +82,9 @@ export abstract class RunCommands {
   fail(error: unknown, culprit?: string, origin?: Cause["condition"]): void {
     if (this.tick()) return;
     this.thrown = { error };
-    this.end("error", culprit ? `${culprit} failed: ${messageOf(error)}` : messageOf(error), origin);
+    // A database's error often quotes its address, password included.
+    const message = messageOf(error).replace(/:\/\/[^\s/]*@/g, "://…@");
+    this.end("error", culprit ? `${culprit} failed: ${message}` : message, origin);
   }
 
   /** Holds the idle clock, here and in the runs that this is inside. Returns the function that lets it go. */
