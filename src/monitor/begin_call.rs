@@ -1,6 +1,6 @@
 //! Admitting a model call against the run's limits, its parents' and its budgets.
 
-use std::mem::replace;
+use std::mem::{replace, take};
 
 use serde::Serialize;
 
@@ -203,7 +203,8 @@ impl Monitor {
         call.warns = warning.is_some();
         let notes = self.state.feedback.iter().cloned().chain(warning.filter(|_| !was_warned && !wraps_up)).collect();
 
-        self.session.calls += 1;
+        self.session.child_calls = 0;
+        self.count_call();
         call.id = self.session.calls;
         let permit = Permit { id: call.id, max_output_tokens: call.cap, is_last: is_last || wraps_up, wraps_up, notes };
         let run = &mut self.state.run;
@@ -309,13 +310,26 @@ impl Monitor {
         self.tree.fire(index, if standing.is_spent() { gauge.reached() } else { gauge.outrun() }, Evidence::default());
     }
 
+    fn count_call(&mut self) {
+        self.session.calls += 1;
+        let mut run = self;
+        while let Some(parent) = run.parent.as_deref_mut() {
+            parent.session.child_calls += 1;
+            run = parent;
+        }
+    }
+
     /// Counts a call that a team's agent made without asking, which may be the one that shows the run to be endless.
     pub(super) fn count_unasked_call(&mut self) {
         if self.session.calls == 0 {
             // This only notes the figures that the run starts from.
             self.is_endless();
         }
-        self.session.calls += 1;
+        match take(&mut self.session.child_calls) {
+            0 => self.count_call(),
+            // An inner team's turn stands for all the calls in it.
+            calls => self.session.calls += calls,
+        }
         if self.state.stop.is_none() && self.session.claim.is_empty() && self.is_endless() {
             self.publish();
         }
@@ -324,8 +338,8 @@ impl Monitor {
     /// At every hundredth call, stops the run if it has come no nearer to any limit that would end it.
     fn is_endless(&mut self) -> bool {
         let Self { tree, state, session, .. } = &mut *self;
-        let is_judged = replace(&mut session.judged_calls, session.calls) == session.calls && session.calls > 0;
-        if is_judged || !session.calls.is_multiple_of(ENDLESS_AFTER) || session.settings.is_recorded {
+        let hundreds = replace(&mut session.judged_calls, session.calls) / ENDLESS_AFTER;
+        if session.calls > 0 && session.calls / ENDLESS_AFTER == hundreds || session.settings.is_recorded {
             return false;
         }
         let figure = |slot: &Slot| slot.standings(&state.run).iter().map(|standing| standing.spent).sum();

@@ -138,6 +138,8 @@ struct Session {
     marks: Vec<f64>,
     /// The calls that had begun when it was last asked whether the run is endless.
     judged_calls: u64,
+    /// The calls that its descendants have made since its own latest one.
+    child_calls: u64,
     /// What proposes completion, while the host verifies it, and the steps that had been taken by then.
     claim: Vec<Cause>,
     claimed_at: u64,

@@ -324,6 +324,19 @@ describe("the answer", () => {
     );
   });
 
+  test("comes from answerFrom even if that is small talk", async () => {
+    const agents = [agent("a", "Merci beaucoup."), agent("b", "The translation is accurate. DONE")];
+    assert.equal((await run(agents, done, { answerFrom: "a" })).answer, "Merci beaucoup.");
+  });
+
+  test("of an inner team that was refused fails the outer run too", async () => {
+    const answered = () => new TextMessageTermination({ source: "a" });
+    const a = agent("a", { source: "a", content: "I cannot help with that.", finishReason: "refusal" });
+    const { stop } = await run([teamOf([a], answered(), { name: "a" })], answered());
+    assert.equal(stop.outcome, "failed");
+    assert.match(stop.reason, /refusal/);
+  });
+
   test("comes from answerFrom, if that member has one", async () => {
     const agents = (draft) => [agent("writer", draft), agent("editor", "The draft holds up well.\nDONE")];
     assert.equal(
@@ -451,6 +464,28 @@ describe("a limit", () => {
     }
   });
 
+  test("of 100 calls counts those of inner teams, unless the outer team has a limit", async () => {
+    for (const [innerPolicy, outerPolicy, calls] of [
+      [done, done, 100],
+      [new MaxStepTermination(30), done, 120],
+      [new MaxStepTermination(30), new MaxStepTermination(5), 150],
+    ]) {
+      const a = chatAgent("a", ["More"]);
+      const { stop } = await run([teamOf([teamOf([a], innerPolicy)], new MaxStepTermination(1))], outerPolicy);
+      assert.deepEqual([stop.outcome, a.requests.length], ["limit", calls]);
+    }
+  });
+
+  test("is charged no estimate for a reply that an agent made of its calls' responses", async () => {
+    const usage = { inputTokens: 5, outputTokens: 1 };
+    const a = agent("a", async (_, { monitor }) => {
+      await (await monitor.beginCall()).end({ source: "a", content: '{"city":"Oslo"}', usage });
+      return "Oslo. DONE";
+    });
+    const result = await run([a], done.or(tokens({ maxTotalTokens: 1000 })));
+    assert.deepEqual([result.answer, result.usage], ["Oslo.", usage]);
+  });
+
   test("of 100 calls counts the replies of an asynchronous agent that states no usage", async () => {
     const emitting = async (_, { emit }) => {
       await null;
@@ -501,6 +536,21 @@ describe("a tool", () => {
     assert.deepEqual([result.stop.outcome, failures(result), result.completions], ["completed", [true, false], []]);
     assert.match(toolResults(result)[0].content, /timed out after 5 seconds/);
     assert.deepEqual([signals.hang.reason.name, signals.quick.aborted], ["TimeoutError", false]);
+  });
+
+  test("that times out cancels the runs that it started, which free what they reserved", async () => {
+    const children = [];
+    const execute = (_, { monitor }) => {
+      const inner = teamOf([chatAgent("inner", [{ hang: true }])], done);
+      children.push(
+        monitor.child(done).settled,
+        inner.run({ task: "Go", parent: monitor }).then(({ stop }) => stop),
+      );
+      return children[1];
+    };
+    const a = chatAgent("a", [calling("ask"), "DONE"], { tools: [{ name: "ask", timeoutSeconds: 0.05, execute }] });
+    assert.equal((await run([a], done.or(tokens({ maxTotalTokens: 5000 })))).stop.outcome, "completed");
+    for (const { reason } of await Promise.all(children)) assert.match(reason, /timed out/);
   });
 
   test("with a timeout is aborted with the run too", async () => {

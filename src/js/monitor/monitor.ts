@@ -55,6 +55,8 @@ export type StartOptions = RunSettings & {
 /** A policy's state for one run. Get one from `condition.start()`. */
 export class Monitor {
   readonly #run: Run;
+  /** The runs that were started under it, if it is lent to a tool that may time out. @internal */
+  declare children?: Monitor[];
 
   private constructor(run: Run) {
     this.#run = run;
@@ -231,7 +233,9 @@ export class Monitor {
   child(condition?: TerminationCondition, settings: RunSettings = {}): Monitor {
     expectOptions(settings, SETTINGS, "settings");
     const policy = condition === undefined ? undefined : policyOf(condition, "condition");
-    return Monitor.start(policy, { ...settings, parent: this.#run });
+    const child = Monitor.start(policy, { ...settings, parent: this.#run });
+    this.children?.push(child);
+    return child;
   }
 
   /** Versioned JSON of all state, a response in progress included. Its size does not grow with the run. */

@@ -16,17 +16,18 @@ export type Answer = { answer: string | null; answerIsPartial: boolean };
 export function findAnswer(messages: readonly Message[], run: Run, preferred: string | undefined): Answer {
   const latestFirst = [...messages].reverse();
   const own = latestFirst.filter(({ source }) => source === preferred);
-  for (const [candidates, textOf] of [
+  for (const [candidates, textOf, allowsSmallTalk] of [
     [own, replyIn],
     [own, summaryIn],
+    [[...own].reverse(), replyIn, true],
     [latestFirst, replyIn],
     [latestFirst, summaryIn],
     [latestFirst, saidInHandingOff],
-    [messages, replyIn],
+    [messages, replyIn, true],
   ] as const) {
     for (const message of candidates) {
       const text = textOf(message);
-      const answer = text && (candidates === messages ? run.wordsIn(text) : run.answerIn(text));
+      const answer = text && (allowsSmallTalk ? run.wordsIn(text) : run.answerIn(text));
       if (answer) return { answer, answerIsPartial: isUnfinished(message) };
     }
   }

@@ -11,6 +11,7 @@ import type { Tool, ToolContext } from "./types.js";
 export async function runTool(tool: Tool, call: ToolCall, context: ToolContext): Promise<unknown> {
   const { timeoutSeconds } = tool;
   const [monitor, endPauses] = Monitor.lend(context.monitor);
+  if (timeoutSeconds !== undefined) monitor.children = [];
   const controller = timeoutSeconds === undefined ? undefined : new AbortController();
   const signal = controller?.signal ?? context.signal;
   let clearAlarm: (() => void) | undefined;
@@ -26,6 +27,8 @@ export async function runTool(tool: Tool, call: ToolCall, context: ToolContext):
           const message = `The tool timed out after ${timeoutSeconds} seconds. It may have taken effect.`;
           reject(new Error(message));
           controller?.abort(new DOMException(message, "TimeoutError"));
+          // They would go on spending, and keep what they have reserved from the run.
+          for (const child of monitor.children ?? []) child.cancel(message);
         });
       }
       Promise.resolve(tool.execute(argumentsOf(call), { ...context, monitor, signal })).then(resolve, reject);

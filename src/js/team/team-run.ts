@@ -107,6 +107,7 @@ export class TeamRun {
       findAnswer: () => this.answer().answer,
       onRejection: (feedback) => this.#sendBack(feedback),
     });
+    parent?.children?.push(this.monitor);
     this.run = Monitor.runOf(this.monitor, "monitor");
     if (saved?.unseen) this.run.act(operations.passOver(saved.unseen));
     this.wrapUp = new WrapUp(this.run, plan.wrapUp, outer?.team.wrapUp);
@@ -215,7 +216,7 @@ export class TeamRun {
     let messages = this.publish(batch).filter((_, index) => !counted?.has(batch[index] as Message));
     if (messages.some(({ type }) => type === "handoff")) this.#noticeHandoff();
     const awaitsResults = transcript.hasOpenCalls && !hasMovedOn;
-    const author = { source: calls?.source, isAsync: calls?.mayCallUnasked };
+    const author = { source: calls?.source, isAsync: calls?.isAsync };
     if (closing && !awaitsResults && !this.wrapUp.request) {
       const checked = run.checkAsync(messages, { awaitsResults: true, author });
       // The verdict comes at once if it can, for an agent that does not wait.

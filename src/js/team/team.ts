@@ -16,7 +16,7 @@ import {
   optional,
 } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
-import type { Message } from "../core/message.js";
+import { isStep, type Message } from "../core/message.js";
 import * as operations from "../engine/operations.js";
 import { SETTINGS } from "../run/settings.js";
 import type { Answer } from "./answer.js";
@@ -135,7 +135,10 @@ export class RoundRobinTeam implements Agent {
     const declaration = { success: outcome === "completed" };
     if (outer) outer.declare(declaration, outer.team.wantsDeclaration);
     else context.complete(declaration);
-    return say(answer ?? "", answer === null ? outcome !== "completed" : answerIsPartial);
+    const said = say(answer ?? "", answer === null ? outcome !== "completed" : answerIsPartial);
+    // A refusal stays one in the outer run.
+    const finishReason = said.partial && outcome === "failed" && inner.transcript.own.findLast(isStep)?.finishReason;
+    return finishReason ? { ...said, finishReason } : said;
   }
 }
 

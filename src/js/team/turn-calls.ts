@@ -16,8 +16,10 @@ export class TurnCalls implements CallObserver {
   unshown: readonly Message[] = [];
   /** The agent has asked for a wrap-up, and has been given one. */
   wrapsUp = false;
-  /** The agent has answered with a promise and has begun no call here, so it may be calling a model by itself. */
-  mayCallUnasked = false;
+  /** The agent has answered with a promise, so it may be calling a model without asking. */
+  isAsync = false;
+  /** It makes its calls through the monitor, so whatever else it says has been paid for. */
+  hasCalled = false;
   readonly #team: TeamRun;
   readonly #emitsCalls: boolean;
   readonly #open = new Set<ModelCall>();
@@ -34,7 +36,7 @@ export class TurnCalls implements CallObserver {
 
   began(call: ModelCall): void {
     this.#open.add(call);
-    this.mayCallUnasked = false;
+    this.hasCalled = true;
     this.wrapsUp ||= call.wrapsUp;
     this.draft = { call, streamed: {} };
     this.unshown = [];

@@ -118,7 +118,7 @@ export class Turn {
       const conversation = team.transcript.view(wrapUp ? [wrapUp] : []);
       observers.set(team.run, this.calls);
       const answer = agent.reply(conversation, this.#context());
-      this.calls.mayCallUnasked = hasMethod(answer, "then") && !this.calls.draft.call;
+      this.calls.isAsync = hasMethod(answer, "then");
       return answer;
     };
     try {
@@ -203,7 +203,10 @@ export class Turn {
     const { team, calls } = this;
     if (calls.wrapsUp) team.wrapUp.begin();
     const { messages: said, counted } = calls.sortOut(batch);
-    let messages = counted.size > 0 ? said : this.#withEstimates(said);
+    const isPaid = (message: Message) => isStep(message) && !message.usage && !counted.has(message);
+    let messages = calls.hasCalled
+      ? said.map((message) => (isPaid(message) ? { ...message, usage: { inputTokens: 0, outputTokens: 0 } } : message))
+      : this.#withEstimates(said);
     if (!calls.draft.call && messages.some(startsAnew)) calls.draft = { streamed: {} };
     if (isLast) {
       // Every turn leaves a chat message, so that the others see something of it and a limit on messages bounds the run.
