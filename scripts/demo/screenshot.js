@@ -12,7 +12,7 @@ const path = join(root, "docs/demo.png");
 
 const server = await serveDemo({ pace: async () => {} });
 const browser = await chromium.launch({ executablePath: needChromium() });
-const page = await browser.newPage({ viewport: { width: 1280, height: 624 }, deviceScaleFactor: 1.25 });
+const page = await browser.newPage({ viewport: { width: 1280, height: 664 }, deviceScaleFactor: 1.125 });
 await page.goto(server.url);
 await page.getByRole("button", { name: "The stop word is only mentioned" }).click();
 await page.getByRole("region", { name: "The stop" }).waitFor();

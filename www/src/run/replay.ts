@@ -87,7 +87,8 @@ function totalsOf(summary: Summary): string[] {
     const { runs, cut, steps, stepsSaved, tokensSaved } = summary[group];
     if (runs === 0) return [];
     const tokens = `${summary.estimated ? "about " : ""}${count(tokensSaved, "token")}`;
-    const saving = group === "good" ? "" : `, saving ${stepsSaved} of ${count(steps, "step")} and ${tokens}`;
+    const saving =
+      group === "good" || cut === 0 ? "" : `, saving ${stepsSaved} of ${count(steps, "step")} and ${tokens}`;
     return `${title}: ${cut} of ${runs}${saving}`;
   });
   return summary.notJudged > 0
