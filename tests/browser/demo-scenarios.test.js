@@ -56,7 +56,7 @@ const DETAILS = {
 };
 
 for (const [title, outcome, cause, otherOutcome, otherCause] of SCENARIOS) {
-  test(`${title}: one click plays it, and another policy ends it differently`, async (t) => {
+  test(`${title}: one click plays it, another policy ends it differently, and it can go on`, async (t) => {
     const demo = await open(t);
     const fetched = demo.page.waitForResponse(/scripted\/.*\/chat\/completions$/);
     await demo.press(title);
@@ -71,6 +71,13 @@ for (const [title, outcome, cause, otherOutcome, otherCause] of SCENARIOS) {
     const other = await demo.stop();
     assert.deepEqual([other.outcome, other.causes], [otherOutcome, [otherCause]]);
     await checkVariation?.();
+
+    await demo.press("Undo");
+    assert.deepEqual(await demo.stop(), stop);
+    demo.model.hold("start", Infinity);
+    await demo.press((await demo.ways())[0]);
+    await demo.stop();
+    assert.ok(demo.model.responses.length > 0, "going on made no call");
   });
 }
 

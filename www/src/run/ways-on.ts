@@ -47,8 +47,10 @@ export async function waysOn(setup: Setup, all: Run[], accountId: string | undef
   const budget = accountId ? await higherBudget(accountId, Number(setup.budget), stops) : undefined;
   const policy = await higherLimits(setup, runs);
   const change = budget ? { policy, budget } : { policy };
-  const ready = budget ? [] : await thoseThatResume(setup, runs);
-  const freed = budget || policy !== setup.policy ? await thoseThatResume({ ...setup, policy }, runs) : [];
+  // After a handoff the team waits for the user to say something.
+  const resumable = runs.filter(({ view }) => view.stop?.outcome !== "handoff");
+  const ready = budget ? [] : await thoseThatResume(setup, resumable);
+  const freed = budget || policy !== setup.policy ? await thoseThatResume({ ...setup, policy }, resumable) : [];
   // A new request has fresh limits, so it is not offered as a way round one.
   const isAtLimit = freed.length > 0 && first.view.stop?.outcome !== "stuck";
 
