@@ -1,8 +1,8 @@
 /**
- * A framework's loop, as the monitor follows it. A loop of your own has its call and its step in local variables. A
- * framework reports them from separate hooks, so this keeps them in between.
+ * Connects a framework's agent loop to a monitor. A loop of your own keeps its call and its step in local variables. A
+ * framework reports them from separate hooks, so this class keeps them in between.
  *
- * The deadline's timer is set only during a wait, so a run that a framework drops without a word leaves none.
+ * The deadline's timer is set only during a wait, so a run that a framework abandons leaves no timer behind.
  */
 
 import { beginCall, type CallOptions } from "../call/begin.js";
@@ -19,9 +19,10 @@ import { GRACE_SECONDS, raceWithStop, STOPPED } from "../run/race.js";
 import type { Run } from "../run/run.js";
 import { type CapRange, Exchange } from "./exchange.js";
 
-/** Anthropic's words for a response that it wants sent back as it is, so that the model can carry on. */
+/** Anthropic's finish reasons for a response that must be sent back as it is, so that the model can carry on. */
 const PAUSED = /^(pause_turn|compaction)$/;
 
+/** The state of one monitored run that every framework's adapter needs. */
 export class AgentLoop {
   readonly run: Run;
   /** The request for a final answer, if the caller wants one. */
@@ -29,20 +30,20 @@ export class AgentLoop {
 
   readonly #controller = new AbortController();
   readonly #capRanges = new Map<string | undefined, CapRange>();
-  /** Rejections that the next request must carry. */
-  readonly #unsaid: string[] = [];
-  #hasTask = false;
+  /** Feedback from `verify` that the next request must carry. */
+  readonly #pendingFeedback: string[] = [];
+  #hasCheckedTask = false;
   /** The latest response, while its tool calls have no results. */
   #step: Step | undefined;
   #hasAnswered = false;
   #isPaused = false;
-  #releaseIdle: (() => void) | undefined;
+  #resumeIdle: (() => void) | undefined;
 
   constructor(monitor: Monitor, wrapUp: boolean | string | undefined) {
     this.run = Monitor.runOf(monitor, "monitor");
     this.wrapUp = wordingOf(wrapUp);
     // The calls that a resumed run was waiting for may run before any hook does.
-    if (this.run.read("awaitsResults")) this.holdIdle();
+    if (this.run.read("awaitsResults")) this.pauseIdle();
   }
 
   /** For models and tools. It aborts when the run no longer waits for them. */
@@ -50,17 +51,22 @@ export class AgentLoop {
     return this.#controller.signal;
   }
 
-  /** Until it has, a tool call is one from before the run was resumed. */
-  get hasTask(): boolean {
-    return this.#hasTask;
+  /** Returns a signal that aborts when `signal` does, or the framework's own. */
+  signalWith(other: AbortSignal | undefined): AbortSignal {
+    return AbortSignal.any(other ? [this.signal, other] : [this.signal]);
   }
 
-  /** The latest response calls no tool, or none that may run. */
+  /** Whether `checkTask` has run. A tool call that comes before then is left over from before the run was resumed. */
+  get hasCheckedTask(): boolean {
+    return this.#hasCheckedTask;
+  }
+
+  /** Whether the latest response is a final one: it calls no tool, or none that may run. */
   get hasAnswered(): boolean {
     return this.#hasAnswered;
   }
 
-  /** The latest response is one that the model would carry on from. Nothing may be said in between. */
+  /** Whether the provider paused the latest response. It must be sent back with no message after it. */
   get isPaused(): boolean {
     return this.#isPaused;
   }
@@ -69,19 +75,19 @@ export class AgentLoop {
    * Checks what follows the last response in the opening conversation: the user's words, and any results that a
    * resumed run is waiting for. The rest is history. Only the first call does anything.
    */
-  async takeTask(conversation: () => Message[]): Promise<void> {
-    this.#releaseIdle?.();
-    if (this.#hasTask) return;
-    this.#hasTask = true;
+  async checkTask(conversation: () => Message[]): Promise<void> {
+    this.#resumeIdle?.();
+    if (this.#hasCheckedTask) return;
+    this.#hasCheckedTask = true;
     if (this.run.isOver()) return;
     const wantsResults = this.run.read("awaitsResults");
     const isNew = ({ type, role }: Message) => (type === "tool-result" ? wantsResults : role === "user");
     await this.run.checkAsync(sinceLastStep(conversation()).filter(isNew));
   }
 
-  /** Null if the run has stopped, or cannot afford the call. */
+  /** Starts a model call. Returns null if the run has stopped, or cannot afford the call. */
   async beginCall(options: CallOptions & { source: string }, leastCap = 1): Promise<Exchange | null> {
-    this.#releaseIdle?.();
+    this.#resumeIdle?.();
     this.#hasAnswered = false;
     await yieldToEventLoop();
     const call = await beginCall(this.run, { ...options, wrapUp: this.wrapUp !== undefined });
@@ -90,14 +96,15 @@ export class AgentLoop {
     return call && new Exchange(this.run, call, options.source, options.maxOutputTokens, range);
   }
 
-  /** What the model must be told with this call. */
+  /** Returns the notes to send with this call: feedback, warnings, and any request to wrap up. */
   notesFor({ call }: Exchange, wrapsUp = call.wrapsUp): string[] {
-    return [...this.#unsaid.splice(0), ...call.notes, ...(wrapsUp && this.wrapUp ? [this.wrapUp] : [])];
+    return [...this.#pendingFeedback.splice(0), ...call.notes, ...(wrapsUp && this.wrapUp ? [this.wrapUp] : [])];
   }
 
   /**
-   * Takes a whole response. If it calls tools, the verdict waits for their results. But a wrap-up's calls, and those of a
-   * blocked or malformed response, get none: then `hasAnswered` is true, and the framework must not see them.
+   * Ends a call with its whole response. If that calls tools, the step stays open for their results. But the tool calls
+   * of a wrap-up, or of a blocked or malformed response, never run: then `hasAnswered` is true, and the adapter must
+   * hide them from the framework.
    */
   async endCall(exchange: Exchange, response: readonly Message[]): Promise<void> {
     const { call } = exchange;
@@ -112,7 +119,7 @@ export class AgentLoop {
     if (this.#hasAnswered && this.#step === step) await this.endStep([]);
   }
 
-  /** Why a tool call must not run, if it must not. */
+  /** Returns why a tool call must not run, or undefined if it may. */
   refusal(tool: string, id: string): string | undefined {
     if (this.#step) return this.#step.refusal(id);
     const refusal = this.run.act(operations.refusal(tool, id));
@@ -120,7 +127,7 @@ export class AgentLoop {
   }
 
   /** Ends the open step if the conversation now has all its results. */
-  async offerResults(conversation: readonly Message[]): Promise<void> {
+  async endStepIfComplete(conversation: readonly Message[]): Promise<void> {
     const results = resultsIn(conversation);
     if (toolCallsIn(this.#step?.response ?? []).every(({ id }) => results.has(id))) await this.endStep(conversation);
   }
@@ -139,8 +146,8 @@ export class AgentLoop {
   }
 
   /**
-   * What `work` gives, or `STOPPED` once the run no longer waits for it. A stop that interrupts nothing leaves a moment
-   * to return what is already in hand, and waits for whatever follows a finished answer.
+   * Resolves with the result of `work`, or with `STOPPED` if the run stops first. Unless the stop is an interruption,
+   * work in progress gets a grace period, and work that follows a final response is awaited in full.
    */
   async race<T>(work: () => T | PromiseLike<T>): Promise<T | typeof STOPPED> {
     let working: T | PromiseLike<T> | typeof STOPPED = STOPPED;
@@ -155,18 +162,18 @@ export class AgentLoop {
     return value === STOPPED && !this.signal.aborted ? working : value;
   }
 
-  /** Holds the idle clock until the next step begins, while the run waits for something other than a model. */
-  holdIdle(): void {
-    this.#releaseIdle?.();
-    this.#releaseIdle = this.run.holdIdle();
+  /** Pauses the idle clock until the next step begins, while the run waits for something other than a model. */
+  pauseIdle(): void {
+    this.#resumeIdle?.();
+    this.#resumeIdle = this.run.holdIdle();
   }
 
-  /** Stops waiting for whatever is still at work. */
+  /** Aborts any model request or tool that is still running. */
   abort(): void {
     this.#controller.abort(this.run.abortReason());
   }
 
-  /** Says that the model has nothing more to do. Returns what to tell it, if it must go on. */
+  /** Reports that the model has nothing more to do. Returns the feedback to send it, if it must go on. */
   async tryComplete(): Promise<string | undefined> {
     const verdict = await this.run.tryComplete();
     if (!verdict.stop) return verdict.feedback;
@@ -174,14 +181,14 @@ export class AgentLoop {
     return undefined;
   }
 
-  /** Like `tryComplete`, where tool results would end the loop. If it must go on, the model is told with the next call. */
-  async goesOn(): Promise<boolean> {
+  /** Like `tryComplete`, for a loop that would end on tool results. Any feedback is sent with the next call. */
+  async tryCompleteAfterTools(): Promise<boolean> {
     const feedback = await this.tryComplete();
-    if (feedback) this.#unsaid.push(feedback);
+    if (feedback) this.#pendingFeedback.push(feedback);
     return Boolean(feedback);
   }
 
-  /** The framework's loop is over, and cannot go on. An earlier stop stands. */
+  /** Ends the run because the framework's loop has ended for good. An earlier stop stands. */
   async finish(): Promise<void> {
     if (this.#step?.refusals.includes(null)) this.handOff();
     else await this.endStep([]);
@@ -189,7 +196,7 @@ export class AgentLoop {
     await this.run.settled;
   }
 
-  /** The framework's loop is over until someone else answers or approves a call. */
+  /** Ends the run as `handoff`, because a tool call needs a result or an approval from outside. */
   handOff(): void {
     this.run.end("handoff", "A tool call is waiting for an answer from outside the run");
   }
@@ -201,8 +208,8 @@ export class AgentLoop {
     await this.run.settled;
   }
 
-  /** Runs a hook. What it throws ends the run, and goes on to the framework. */
-  async failing<T>(hook: () => T | PromiseLike<T>): Promise<T> {
+  /** Runs a hook. If it throws, the run ends, and the error is rethrown to the framework. */
+  async failOnError<T>(hook: () => T | PromiseLike<T>): Promise<T> {
     try {
       return await hook();
     } catch (error) {
@@ -212,15 +219,15 @@ export class AgentLoop {
   }
 }
 
-/** What `work` gives, or undefined if that takes more than a moment. */
-export function briefly<T>(work: Promise<T>): Promise<T | undefined> {
+/** Resolves with the result of `work`, or with undefined if that takes longer than the grace period. */
+export function withinGrace<T>(work: Promise<T>): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
     const clear = setAlarm(GRACE_SECONDS, () => resolve(undefined));
     work.finally(clear).then(resolve, reject);
   });
 }
 
-/** Reasons get shown in pages, and a framework's error may repeat a key or a prompt. So only its kind is told. */
+/** Reasons get shown in pages, and a framework's error may contain a key or a prompt. So only its name is used. */
 function reasonFor(error: unknown): string {
   if (error instanceof HaltwiseError) return error.message;
   const { name, status, statusCode = status } = objectOrEmpty(error);

@@ -9,16 +9,17 @@ import { objectOrEmpty, word } from "../formats/fields.js";
 import { readUsage } from "../formats/usage.js";
 import type { Run } from "../run/run.js";
 
-/** The caps that a model takes, as far as its refusals have shown. */
+/** The caps that a model accepts, as far as its errors have shown. */
 export type CapRange = { least: number; most: number };
 
 /** The least cap that OpenAI's Responses API takes. */
 export const LEAST_RESPONSES_CAP = 16;
 
+/** A `ModelCall`, with the state that an adapter keeps while its response streams. */
 export class Exchange {
   /** The text that has streamed so far. */
   text = "";
-  /** By id, the tools that the provider is running, each with the function that lets the idle clock go. */
+  /** By id, the tools that the provider is running, each with the function that resumes the idle clock. */
   readonly #providerTools = new Map<unknown, () => void>();
 
   constructor(
@@ -40,16 +41,16 @@ export class Exchange {
   adaptCap(error: unknown): boolean {
     const { cap, range } = this;
     if (cap === undefined || this.text || this.run.isOver()) return false;
-    const words = wordsOf(error);
-    range.most = lowerCap(words, cap) ?? range.most;
+    const text = errorText(error);
+    range.most = lowerCap(text, cap) ?? range.most;
     // A cap that has been raised is never lowered again, so this comes to an end.
-    if (this.cap === cap) range.least = Math.max(raiseCap(words, cap) ?? 0, range.least);
+    if (this.cap === cap) range.least = Math.max(raiseCap(text, cap) ?? 0, range.least);
     return this.cap !== cap;
   }
 
   /** The response that an error stands for, if it only says that the model reached its cap. */
   responseIn(error: unknown): Message[] | undefined {
-    if (!reachedCap(wordsOf(error))) return undefined;
+    if (!reachedCap(errorText(error))) return undefined;
     this.call.report({ outputTokens: this.cap ?? this.ownCap });
     return [{ source: this.source, role: "agent", content: this.text, partial: true, finishReason: "length" }];
   }
@@ -60,25 +61,27 @@ export class Exchange {
     this.call.delta(piece, kind);
   }
 
-  /** Takes usage, in any form, that comes before the response is whole. A cut or failed call is charged by it. */
+  /**
+   * Records usage, in any form, that comes before the response is whole. An aborted or failed call is charged by it.
+   */
   report(usage: unknown): void {
     const figures = readUsage(usage);
     if (figures.inputTokens || figures.outputTokens) this.call.report(figures);
   }
 
-  /** A tool that the provider runs, such as a web search, is silent without being idle. */
+  /** Pauses the idle clock while the provider runs a tool, such as a web search, during which nothing streams. */
   setProviderTool(id: unknown, isRunning: boolean): void {
     this.#providerTools.get(id)?.();
     if (isRunning && !this.call.charged) this.#providerTools.set(id, this.run.holdIdle());
   }
 
-  /** Says that nothing more will stream. */
+  /** Call it once nothing more will stream. */
   close(): void {
     for (const release of this.#providerTools.values()) release();
   }
 
-  /** The run has stopped in the middle of it. Any text so far counts as a step. */
-  async cut(): Promise<void> {
+  /** Ends the call because the run has stopped in mid-response. Any text so far counts as a step. */
+  async endPartial(): Promise<void> {
     this.run.end();
     if (this.text) await this.call.end({ source: this.source, role: "agent", content: this.text, partial: true });
   }
@@ -89,7 +92,7 @@ export class Exchange {
   }
 }
 
-/** The AI SDK keeps the provider's whole answer beside its own message. */
-function wordsOf(error: unknown): string {
+/** An error's message, with the provider's response body if the AI SDK has attached it. */
+function errorText(error: unknown): string {
   return `${messageOf(error)} ${word(objectOrEmpty(error).responseBody)}`;
 }

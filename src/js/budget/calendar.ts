@@ -12,6 +12,7 @@ const SECOND = 1000;
 const DAY = 86_400_000;
 const LONGER_THAN_ANY_PERIOD = 33 * DAY;
 
+/** Finds the hour, day, week or month that contains a time. */
 export class Calendar {
   readonly #per: Per;
   readonly #format: Intl.DateTimeFormat;
@@ -54,7 +55,7 @@ export class Calendar {
   }
 }
 
-/** Throws unless the host knows the time zone. */
+/** Returns a formatter for the time zone, or throws if the host does not know it. */
 export function formatIn(timeZone: string): Intl.DateTimeFormat {
   const digits = "numeric";
   const fields = { year: digits, month: digits, day: digits, hour: digits, minute: digits } as const;

@@ -2,7 +2,7 @@
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import { host } from "../core/host.js";
-import type { AccountRef, Backend, Operation, Reply } from "./protocol.js";
+import type { AccountRef, Backend, Operation, StoreReply } from "./protocol.js";
 
 export type StoreSettings = { holdMs: number; pollMs: number; waitMs: number; timeoutMs: number; failOpen: boolean };
 
@@ -11,6 +11,7 @@ const MAX_RENEWAL_MS = 3_600_000;
 
 type Waiter = { accounts: readonly AccountRef[]; wake(): void };
 
+/** Sends operations to a store's backend. All the budgets on one store share it. */
 export class StoreClient {
   readonly settings: StoreSettings;
   readonly #backend: Backend;
@@ -26,7 +27,7 @@ export class StoreClient {
   }
 
   /** Rejects if the store fails or takes too long. The operation may still take effect after that. */
-  send(operation: Operation): Promise<Reply> {
+  send(operation: Operation): Promise<StoreReply> {
     const { timeoutMs } = this.settings;
     return new Promise((resolve, reject) => {
       const fail = (cause: unknown) => {
@@ -42,8 +43,8 @@ export class StoreClient {
   }
 
   /**
-   * What renews a new hold. One timer serves them all, except where it would end with some request. There each hold has
-   * its own, and so is renewed for just as long as its own request lasts.
+   * Returns the client that will renew a new hold. Usually one timer serves all holds. On workerd a timer ends with the
+   * request that set it, so there each hold gets a client and a timer of its own.
    */
   renewer(): StoreClient {
     return host.hasRequests ? new StoreClient(this.#backend, this.settings) : this;
@@ -62,7 +63,10 @@ export class StoreClient {
     this.#renewals = undefined;
   }
 
-  /** Calls `wake` once: after `ms`, or sooner if this process frees some of these accounts. Returns what cancels it. */
+  /**
+   * Calls `wake` once: after `ms`, or sooner if this process frees some of these accounts. Returns a function that
+   * cancels the wait.
+   */
   wait(accounts: readonly AccountRef[], ms: number, wake: (hasTimedOut: boolean) => void): () => void {
     const cancel = () => {
       clearTimeout(timer);
@@ -116,7 +120,7 @@ export class StoreClient {
   }
 }
 
-/** Keeps a timer from holding a server's process open. In a browser, a timer is a number. */
+/** Lets a server's process exit while this timer is set. In a browser, a timer is a number. */
 export function inBackground<Timer>(timer: Timer): Timer {
   (timer as { unref?(): void }).unref?.();
   return timer;

@@ -1,8 +1,15 @@
-/** One call's claim on its accounts, from its reservation to its settlement. */
+/** A hold is the amount that one call has reserved in its accounts, until it settles for what it really spent. */
 
 import type { Units } from "./amounts.js";
 import { inBackground, type StoreClient } from "./client.js";
-import { type AccountRef, type Operation, passesLimit, type Reply, TOMBSTONE_MS, type Totals } from "./protocol.js";
+import {
+  type AccountRef,
+  exceedsLimit,
+  type Operation,
+  type StoreReply,
+  TOMBSTONE_MS,
+  type Totals,
+} from "./protocol.js";
 
 const FIRST_RETRY_MS = 25;
 const SLOWEST_RETRY_MS = 10_000;
@@ -12,6 +19,7 @@ const RETRY_FOR_MS = TOMBSTONE_MS / 2;
 /** `randomUUID` is missing from pages that are served over plain HTTP. */
 const newId = (): string => crypto.randomUUID?.() ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
 
+/** Reserves, renews and settles one hold. */
 export class Hold {
   /** In the periods in which the hold was made, which are also the ones that it is charged to. */
   readonly accounts: readonly AccountRef[];
@@ -21,7 +29,7 @@ export class Hold {
   #reservedAt = 0;
   #revision = 0;
   /** Reservations that were granted, or that may yet be. */
-  #claims = 0;
+  #possibleGrants = 0;
 
   constructor(client: StoreClient, accounts: readonly AccountRef[]) {
     this.#client = client;
@@ -36,19 +44,20 @@ export class Hold {
   }
 
   /**
-   * Whether it must be settled. A reservation that timed out may still arrive, and so may a copy of one that was refused
-   * for other calls' holds. Only one that what is spent leaves no room for can never be granted.
+   * Whether the store may have this hold, which must then be settled. A reservation that timed out may still arrive,
+   * and a duplicate of a refused one may be granted once other calls settle. The only final refusal is one that
+   * spending alone causes.
    */
   get mayBeHeld(): boolean {
-    return this.#claims > 0;
+    return this.#possibleGrants > 0;
   }
 
   /** Reserves this much in all, on every account or on none. Call it again to extend the hold. */
-  async reserve(amount: Units): Promise<Reply> {
+  async reserve(amount: Units): Promise<StoreReply> {
     const { accounts } = this;
     const client = this.#client;
     if (this.#revision === 0) this.#renewer.startRenewing(this.#id, accounts);
-    this.#claims++;
+    this.#possibleGrants++;
     const reply = await client.send({
       type: "reserve",
       id: this.#id,
@@ -57,9 +66,9 @@ export class Hold {
       holdMs: client.settings.holdMs,
     });
     const isSpent = (account: AccountRef, index: number) =>
-      passesLimit(account, (reply.totals[index] as Totals).spent, amount);
+      exceedsLimit(account, (reply.totals[index] as Totals).spent, amount);
     if (reply.applied) this.#reservedAt ||= reply.now;
-    else if (accounts.some(isSpent)) this.#claims--;
+    else if (accounts.some(isSpent)) this.#possibleGrants--;
     if (this.#reservedAt === 0) this.#renewer.stopRenewing(this.#id);
     return reply;
   }
@@ -68,7 +77,7 @@ export class Hold {
    * Charges this much in place of the hold, or of an earlier settlement. It never rejects: if the store has not
    * confirmed within its timeout, it resolves with undefined and the retries go on in the background.
    */
-  settle(amount: Units): Promise<Reply | undefined> {
+  settle(amount: Units): Promise<StoreReply | undefined> {
     const { accounts } = this;
     const client = this.#client;
     this.#renewer.stopRenewing(this.#id);
@@ -85,7 +94,7 @@ export class Hold {
     });
   }
 
-  async #deliver(settlement: Operation): Promise<Reply | undefined> {
+  async #deliver(settlement: Operation): Promise<StoreReply | undefined> {
     const start = Date.now();
     for (let waitedMs = 0; waitedMs < RETRY_FOR_MS; ) {
       try {

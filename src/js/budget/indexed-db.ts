@@ -1,6 +1,6 @@
 import { aName, optional } from "../core/arguments.js";
 import { apply, type StoredRecord } from "./operations.js";
-import { keysOf, type Operation, type Reply } from "./protocol.js";
+import { keysOf, type Operation, type StoreReply } from "./protocol.js";
 import { BudgetStore, checkStoreOptions, type StoreOptions } from "./store.js";
 
 const RECORDS = "records";
@@ -51,7 +51,7 @@ function open(name: string, onClose: () => void): Promise<IDBDatabase> {
 }
 
 /** Browsers run the readwrite transactions on one object store one at a time, across all tabs. */
-function transact(database: IDBDatabase, operation: Operation): Promise<Reply> {
+function transact(database: IDBDatabase, operation: Operation): Promise<StoreReply> {
   return new Promise((resolve, reject) => {
     const transaction = database.transaction(RECORDS, "readwrite");
     const store = transaction.objectStore(RECORDS);

@@ -7,7 +7,7 @@ import {
   FORMAT_VERSION,
   keysOf,
   type Operation,
-  type Reply,
+  type StoreReply,
   TOMBSTONE_MS,
   type Totals,
   UNKNOWN_FORMAT,
@@ -36,7 +36,8 @@ export const hasExpired = ({ expiresAt }: StoredRecord, now: number): boolean =>
 /** The records of one transaction, in which all of `keysOf(operation)` can be read. */
 export type Records = { get(key: string): StoredRecord | undefined; set(key: string, record: StoredRecord): void };
 
-export function apply(operation: Operation, records: Records, now: number): Reply {
+/** Carries out one operation on the records. The caller makes it atomic. */
+export function apply(operation: Operation, records: Records, now: number): StoreReply {
   const keys = keysOf(operation);
   const found = keys.map((key) => {
     const record = records.get(key);
@@ -107,7 +108,7 @@ class OpenAccount {
     return hold.expired ? { spent: minus(spent, hold.amount), held } : { spent, held: minus(held, hold.amount) };
   }
 
-  /** What a hold already has always fits, so a repeated reservation gets the same answer. */
+  /** What a hold already has always fits, so a repeated reservation gets the same reply. */
   fits(id: string, amount: Units): boolean {
     const { spent, held } = this.totalsWithout(id);
     const had = this.#record.holds[id]?.amount ?? NOTHING;

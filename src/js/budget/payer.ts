@@ -11,7 +11,7 @@ import { Hold } from "./hold.js";
 import { CallPayment } from "./payment.js";
 import type { AccountRef, Totals } from "./protocol.js";
 
-/** An account, as far as paying goes. */
+/** What a payer needs of an `Account`. */
 export type PayingAccount = Payable & {
   readonly name: string;
   readonly identity: string;
@@ -28,6 +28,7 @@ const RESOURCES = [
   ["calls", "steps"],
 ] as const;
 
+/** Opens a payment for each call of a run, and passes the store's totals to the engine. */
 export class RunPayer implements Payer {
   readonly accounts: readonly PayingAccount[];
   readonly run: Run;
@@ -35,13 +36,13 @@ export class RunPayer implements Payer {
   /** An account that is named twice is here once, with its lower limits. */
   readonly #distinct: { account: PayingAccount; limits: Units }[] = [];
   /** The latest figures of each account, by its identity. A run shares them with its children. */
-  readonly #heard: Map<string, { key: string; totals: Totals }>;
-  /** The engine's figures are for the periods of this stretch of time. */
+  readonly #latestTotals: Map<string, { key: string; totals: Totals }>;
+  /** The times between which the engine's figures are for the current periods. */
   #validFrom = 0;
   #validUntil = 0;
   /** Operations are numbered as they are sent, since their replies may come in any order. */
   #lastSent = 0;
-  #lastHeard = 0;
+  #lastReceived = 0;
   /** Charges with no hold that the store has yet to confirm, by their numbers. */
   readonly #unconfirmed = new Map<number, Units>();
   #hasWarned = false;
@@ -54,7 +55,7 @@ export class RunPayer implements Payer {
     this.client = client;
     this.accounts = accounts;
     const outer = run.parent?.payer;
-    this.#heard = outer instanceof RunPayer ? outer.#heard : new Map();
+    this.#latestTotals = outer instanceof RunPayer ? outer.#latestTotals : new Map();
     for (const account of accounts) {
       const { limits } = account.at(Date.now());
       const twin = this.#distinct.find((entry) => entry.account.identity === account.identity);
@@ -76,8 +77,8 @@ export class RunPayer implements Payer {
     const now = Date.now();
     if (now >= this.#validFrom && now < this.#validUntil) return;
     const refs = this.#refsAt(now);
-    const known = this.#distinct.map(({ account }) => this.#heard.get(account.identity));
-    this.show(refs.map(({ key }, index) => (known[index]?.key === key ? known[index].totals : undefined)));
+    const known = this.#distinct.map(({ account }) => this.#latestTotals.get(account.identity));
+    this.sendToEngine(refs.map(({ key }, index) => (known[index]?.key === key ? known[index].totals : undefined)));
   }
 
   /** A hold in the periods of this moment. */
@@ -96,60 +97,60 @@ export class RunPayer implements Payer {
     return ++this.#lastSent;
   }
 
-  /** Never rejects. */
+  /** Settles a hold, and passes the store's new totals to the engine. It never rejects. */
   async settle(hold: Hold, amount: Units, isUnreserved = false): Promise<void> {
     const number = this.nextNumber();
     if (isUnreserved) this.#unconfirmed.set(number, amount);
     const reply = await hold.settle(amount);
     this.#unconfirmed.delete(number);
     try {
-      if (reply && this.hear(number, hold, reply.totals)) this.keepCurrent();
+      if (reply && this.recordTotals(number, hold, reply.totals)) this.keepCurrent();
     } catch {
       // The run's clock is broken, which is for its own next call to report.
     }
   }
 
   /** Keeps a reply's figures for `keepCurrent`, unless newer ones have come. Returns whether it did. */
-  hear(number: number, hold: Hold, totals: readonly Totals[]): boolean {
-    if (number < this.#lastHeard) return false;
-    this.#lastHeard = number;
+  recordTotals(number: number, hold: Hold, totals: readonly Totals[]): boolean {
+    if (number < this.#lastReceived) return false;
+    this.#lastReceived = number;
     let later = NOTHING;
     for (const [sent, amount] of this.#unconfirmed) if (sent > number) later = plus(later, amount);
     for (const [index, { account }] of this.#distinct.entries()) {
       const [{ key }, { spent, held }] = [hold.accounts[index] as AccountRef, totals[index] as Totals];
-      this.#heard.set(account.identity, { key, totals: { spent: plus(spent, later), held } });
+      this.#latestTotals.set(account.identity, { key, totals: { spent: plus(spent, later), held } });
     }
-    for (const { payer } of this.run.family) if (payer instanceof RunPayer) payer.outdate();
+    for (const { payer } of this.run.family) if (payer instanceof RunPayer) payer.markStale();
     return true;
   }
 
-  /** Has the engine's figures replaced by the latest before it is next used. */
-  outdate(): void {
+  /** Marks the engine's figures as stale, so that `keepCurrent` replaces them. */
+  markStale(): void {
     this.#validUntil = 0;
   }
 
   /** Gives the engine these figures, in the order of a hold's accounts. */
-  show(totals: readonly (Totals | undefined)[]): void {
+  sendToEngine(totals: readonly (Totals | undefined)[]): void {
     const now = Date.now();
-    const shown: AccountLimit[] = [];
+    const limitsForEngine: AccountLimit[] = [];
     [this.#validFrom, this.#validUntil] = [now, Infinity];
     for (const [index, { account, limits }] of this.#distinct.entries()) {
       this.#validUntil = Math.min(this.#validUntil, account.resetsAfter(now));
       const limit = toAmounts(limits);
       const [spent, held] = [toAmounts(totals[index]?.spent ?? NOTHING), toAmounts(totals[index]?.held ?? NOTHING)];
-      // Calls that were cut before their cost was stated say nothing of what a call costs.
+      // If every call was aborted before its cost was known, there is no usual cost.
       const usual = spent.cost > 0 && spent.calls > 0 ? { usualCost: spent.cost / spent.calls } : {};
       for (const [unit, resource] of RESOURCES) {
         if (limit[unit] === Infinity) continue;
         const figures = { limit: limit[unit], spent: spent[unit], held: held[unit] };
-        shown.push({ name: account.name, resource, ...figures, ...usual });
+        limitsForEngine.push({ name: account.name, resource, ...figures, ...usual });
       }
     }
-    this.run.act(operations.setAccounts(shown));
+    this.run.act(operations.setAccounts(limitsForEngine));
   }
 
   /** Ends the run or, if the store lets calls through when it is down, warns once. Returns whether the run goes on. */
-  survive(error: unknown): boolean {
+  handleStoreError(error: unknown): boolean {
     const [{ run }, reason] = [this, messageOf(error)];
     if (!this.client.settings.failOpen) {
       run.fail(error, undefined, "budget");

@@ -8,23 +8,24 @@ import { raceWithStop, STOPPED } from "../run/race.js";
 import { NOTHING, plus, toUnits, type Units, unitsOf } from "./amounts.js";
 import type { Hold } from "./hold.js";
 import type { RunPayer } from "./payer.js";
-import { type AccountRef, passesLimit, type Totals } from "./protocol.js";
+import { type AccountRef, exceedsLimit, type Totals } from "./protocol.js";
 
+/** Reserves for one call, waits while its accounts are full, and settles it. */
 export class CallPayment implements Payment {
   reserved: Spend | undefined;
   readonly #payer: RunPayer;
   #hold: Hold | undefined;
-  /** The store's reply to this call's latest reservation, until a wait outdates it. It leaves out the call's hold. */
+  /** The totals in the reply to this call's latest reservation, without its own hold. A wait makes them stale. */
   #fresh: readonly Totals[] | undefined;
-  /** Billionths that the engine is told have been spent, besides those that have. See `#isTooFine`. */
+  /** Billionths that are added to the spending that the engine is shown. See `#isRefusedByRounding`. */
   #margin = 0;
   /** The accounts that refused its latest reservation. */
   #blockers: readonly AccountRef[] = [];
   /** The accounts that it last waited for, whose next waiting call it must wake. */
-  #line: readonly AccountRef[] = [];
+  #queuedFor: readonly AccountRef[] = [];
   #waitedMs = 0;
   /** The store has failed, and the call goes on without it. */
-  #isUnbacked = false;
+  #isStoreDown = false;
   #isSettled = false;
   #onSettled: (() => void) | undefined;
 
@@ -35,11 +36,11 @@ export class CallPayment implements Payment {
   ask<T>(question: (terms: BudgetTerms) => T): T {
     const [payer, fresh] = [this.#payer, this.#fresh];
     // Other calls of the run get replies too, so this one's figures are given at the very moment that it asks.
-    if (fresh) payer.show(fresh.map(({ spent, held }) => ({ spent: plus(spent, [this.#margin, 0, 0]), held })));
+    if (fresh) payer.sendToEngine(fresh.map(({ spent, held }) => ({ spent: plus(spent, [this.#margin, 0, 0]), held })));
     const isOutOfPatience = this.#waitedMs >= payer.client.settings.waitMs;
     const isCurrent = !fresh || payer.isCurrent(this.#hold as Hold);
     const answer = question({ reserved: this.reserved, hasFreshAccounts: fresh !== undefined, isOutOfPatience });
-    if (!isCurrent) payer.outdate();
+    if (!isCurrent) payer.markStale();
     return answer;
   }
 
@@ -49,14 +50,14 @@ export class CallPayment implements Payment {
     if (this.#hold && !payer.isCurrent(this.#hold)) return this.release();
     try {
       const reply = await raceWithStop(payer.run, () => this.#reserve(reserve));
-      if (reply !== STOPPED && this.reserved) this.#leaveLine();
+      if (reply !== STOPPED && this.reserved) this.#leaveQueue();
     } catch (error) {
-      this.#isUnbacked = payer.survive(error);
+      this.#isStoreDown = payer.handleStoreError(error);
     }
   }
 
   release(): void {
-    this.#leaveLine();
+    this.#leaveQueue();
     void this.#close(NOTHING);
     [this.#hold, this.#fresh, this.reserved, this.#margin] = [undefined, undefined, undefined, 0];
   }
@@ -68,7 +69,7 @@ export class CallPayment implements Payment {
       while (!this.#isSettled) {
         const wanted = this.ask((terms) => run.act(operations.extendCall(call, terms)));
         if (!wanted) return;
-        // What has streamed is paid for, so an outage does not cut it. What was last heard of the accounts still does.
+        // A store's outage does not abort a call in mid-stream. The accounts' last known totals still limit it.
         await this.#reserve(wanted).catch(() => {
           this.reserved = wanted;
         });
@@ -94,16 +95,16 @@ export class CallPayment implements Payment {
     const payer = this.#payer;
     const amount = toUnits({ cost: wanted.cost, tokens: wanted.input + wanted.output, calls: 1 });
     const hold = this.#hold ?? this.#newHold();
-    if (this.#isUnbacked) {
+    if (this.#isStoreDown) {
       this.reserved = wanted;
-    } else if (this.#isTooFine(hold, amount)) {
+    } else if (this.#isRefusedByRounding(hold, amount)) {
       this.#margin = 2 * this.#margin || 1;
     } else {
       this.#fresh = undefined;
       const number = payer.nextNumber();
       const { applied, totals } = await hold.reserve(amount);
       if (hold !== this.#hold || this.#isSettled) return;
-      payer.hear(number, hold, totals);
+      payer.recordTotals(number, hold, totals);
       this.#fresh = totals;
       if (applied) this.reserved = wanted;
       this.#blockers = applied ? [] : blockersOf(hold, totals, amount);
@@ -114,7 +115,7 @@ export class CallPayment implements Payment {
    * The engine allows for the drift of floating point, and a store counts whole billionths. Where the engine has seen
    * the figures and still asks for money that is not there, the margin grows until the two agree.
    */
-  #isTooFine(hold: Hold, [cost]: Units): boolean {
+  #isRefusedByRounding(hold: Hold, [cost]: Units): boolean {
     return this.#fresh !== undefined && blockersOf(hold, this.#fresh, [cost, 0, 0]).length > 0;
   }
 
@@ -134,8 +135,8 @@ export class CallPayment implements Payment {
     const accounts = this.#blockers.length > 0 ? this.#blockers : (this.#hold as Hold).accounts;
     // Calls that kept a part of what they need would wait for each other.
     if (this.reserved) this.release();
-    if (!accounts.some(({ key }) => this.#line.some((account) => account.key === key))) this.#leaveLine();
-    [this.#line, this.#fresh, this.#margin] = [accounts, undefined, 0];
+    if (!accounts.some(({ key }) => this.#queuedFor.some((account) => account.key === key))) this.#leaveQueue();
+    [this.#queuedFor, this.#fresh, this.#margin] = [accounts, undefined, 0];
 
     const ms = Math.min(client.settings.pollMs, client.settings.waitMs - this.#waitedMs);
     const start = performance.now();
@@ -149,9 +150,9 @@ export class CallPayment implements Payment {
   }
 
   /** A call that has waited wakes the next when it gets through or gives up, since there may be room for that too. */
-  #leaveLine(): void {
-    this.#payer.client.wakeNext(this.#line);
-    this.#line = [];
+  #leaveQueue(): void {
+    this.#payer.client.wakeNext(this.#queuedFor);
+    this.#queuedFor = [];
   }
 }
 
@@ -159,6 +160,6 @@ export class CallPayment implements Payment {
 function blockersOf({ accounts }: Hold, totals: readonly Totals[], amount: Units): AccountRef[] {
   return accounts.filter((account, index) => {
     const { spent, held } = totals[index] as Totals;
-    return passesLimit(account, plus(spent, held), amount);
+    return exceedsLimit(account, plus(spent, held), amount);
   });
 }

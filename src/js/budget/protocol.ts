@@ -32,12 +32,12 @@ export type Operation = { accounts: readonly AccountRef[] } & (
 );
 
 /** Whether `amount`, on top of what is `taken`, is more than the account allows. */
-export const passesLimit = ({ limits }: AccountRef, taken: Units, amount: Units): boolean =>
+export const exceedsLimit = ({ limits }: AccountRef, taken: Units, amount: Units): boolean =>
   amount.some((unit, index) => unit > 0 && unit + (taken[index] as number) > (limits[index] as number));
 
 export type Totals = { spent: Units; held: Units };
 
-export type Reply = {
+export type StoreReply = {
   /** False if a reservation does not fit, or if a settlement had already been made. */
   applied: boolean;
   /** By the store's clock, in milliseconds. */
@@ -46,7 +46,8 @@ export type Reply = {
   totals: Totals[];
 };
 
-export type Backend = (operation: Operation) => Promise<Reply>;
+/** One kind of store, as a function that carries out an operation. */
+export type Backend = (operation: Operation) => Promise<StoreReply>;
 
 /** The error of a store that finds a record which it cannot read. */
 export const UNKNOWN_FORMAT = "an account was written by a newer release of haltwise, or by another program";

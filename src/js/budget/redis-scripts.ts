@@ -162,6 +162,7 @@ const SETTLE = `
 /** A script is sent whole with each operation, so its indentation and comments are left behind. */
 const script = (body: string) => (ACCOUNTS + body).replace(/^\s*(--.*\n\s*)?/gm, "");
 
+/** The script for each type of operation. */
 export function redisScripts(): Record<Operation["type"], string> {
   return { read: script(READ), reserve: script(RESERVE), renew: script(RENEW), settle: script(SETTLE) };
 }

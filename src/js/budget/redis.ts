@@ -1,6 +1,6 @@
 import { aFunction, expect, type Kind, optional } from "../core/arguments.js";
 import type { Units } from "./amounts.js";
-import { type Backend, keyPart, keysOf, type Reply } from "./protocol.js";
+import { type Backend, keyPart, keysOf, type StoreReply } from "./protocol.js";
 import { redisScripts, scriptArgument } from "./redis-scripts.js";
 import { BudgetStore, checkStoreOptions, type StoreOptions } from "./store.js";
 
@@ -39,7 +39,7 @@ export function redisBackend(evaluate: Evaluate, prefix: string): Backend {
 }
 
 /** The scripts return a JSON array as text. Some clients give it as a Buffer, and Upstash's parses it. */
-function readReply(reply: unknown, accounts: number): Reply {
+function readReply(reply: unknown, accounts: number): StoreReply {
   const numbers = String(reply)
     .replace(/^\[|\]$/g, "")
     .split(",")

@@ -24,7 +24,7 @@ export async function eachRun(paths: string[], terminal: Terminal, take: (run: R
   const report = (error: unknown, isShown = true): void => {
     if (!(error instanceof HaltwiseError)) throw error;
     faults++;
-    if (isShown) terminal.tell(`haltwise: ${error.message}`);
+    if (isShown) terminal.printError(`haltwise: ${error.message}`);
   };
 
   const readFile = async ([file, parts]: Recording): Promise<void> => {
@@ -51,7 +51,7 @@ export async function eachRun(paths: string[], terminal: Terminal, take: (run: R
       }
     }
     reader.end().forEach(accept);
-    if (faults > lastShown) terminal.tell(`haltwise: ${file}: and ${count(faults - lastShown, "more fault")}`);
+    if (faults > lastShown) terminal.printError(`haltwise: ${file}: and ${count(faults - lastShown, "more fault")}`);
   };
 
   const files: string[][] = [];
@@ -88,7 +88,7 @@ async function filesAt(path: string, terminal: Terminal): Promise<string[]> {
   if (others.length === files.length) throw unreadable({ file: path }, "holds no .json, .jsonl, .ndjson or .traj file");
   if (others.length) {
     const names = others.slice(0, 3).join(", ") + (others.length > 3 ? ", …" : "");
-    terminal.tell(`haltwise: passed over ${count(others.length, "file")} of other types: ${names}`);
+    terminal.printError(`haltwise: passed over ${count(others.length, "file")} of other types: ${names}`);
   }
   return files.filter((file) => RECORDING.test(file)).sort();
 }

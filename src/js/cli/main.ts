@@ -65,12 +65,8 @@ function inputs(paths: string[]): string[] {
 }
 
 function toShare(text: string): number {
-  const share = /^[\d.]/.test(text)
-    ? text.endsWith("%")
-      ? Number(text.slice(0, -1)) / 100
-      : Number(text)
-    : Number.NaN;
-  if (share >= 0 && share <= 1) return share;
+  const share = text.endsWith("%") ? Number(text.slice(0, -1)) / 100 : Number(text);
+  if (/^[\d.]/.test(text) && share >= 0 && share <= 1) return share;
   throw new UsageError(`--max-false-stops must be a share from 0 to 1, such as 0.01 or 1%, not "${text}"`);
 }
 
@@ -78,14 +74,14 @@ const terminal = new Terminal();
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   // A reader such as `head` has seen enough.
   if (error.code === "EPIPE") process.exit();
-  terminal.tell(`haltwise: the output cannot be written: ${error.message}`);
+  terminal.printError(`haltwise: the output cannot be written: ${error.message}`);
   process.exit(1);
 });
 try {
   process.exitCode = (await main(process.argv.slice(2), terminal)) ? 0 : 1;
 } catch (error) {
   if (!(error instanceof UsageError || error instanceof HaltwiseError)) throw error;
-  terminal.tell(`haltwise: ${error.message}`, ...(error instanceof UsageError ? ["See haltwise --help."] : []));
+  terminal.printError(`haltwise: ${error.message}`, ...(error instanceof UsageError ? ["See haltwise --help."] : []));
   process.exitCode = error instanceof UsageError ? 2 : 1;
 }
 await terminal.flush();

@@ -35,7 +35,7 @@ export class Terminal {
   }
 
   /** Writes lines to standard error. */
-  tell(...lines: string[]): void {
+  printError(...lines: string[]): void {
     this.#clearProgress();
     process.stderr.write(lines.map((line) => `${safe(line)}\n`).join(""));
   }

@@ -10,7 +10,7 @@ export async function tuneCommand(maxFalseStops: number | undefined, paths: stri
   const tuner = new Tuner(maxFalseStops);
   const faults = await eachRun(paths, terminal, (run) => tuner.add(run));
   if (faults) {
-    terminal.tell(`haltwise: no policy was tuned, because of ${count(faults, "fault")} in the input`);
+    terminal.printError(`haltwise: no policy was tuned, because of ${count(faults, "fault")} in the input`);
     return false;
   }
   const { policy, fitted, crossValidated, estimated, warnings } = tuner.finish();
@@ -18,11 +18,11 @@ export async function tuneCommand(maxFalseStops: number | undefined, paths: stri
   await terminal.flush();
   const indent = (line: string) => `  ${line}`;
   if (crossValidated) {
-    terminal.tell(
+    terminal.printError(
       "Cross-validated, on runs that it was not tuned on, which is what to expect:",
       ...scoreLines(crossValidated, estimated).map(indent),
     );
   }
-  terminal.tell("On the runs that it was tuned on:", ...scoreLines(fitted, estimated).map(indent), ...warnings);
+  terminal.printError("On the runs that it was tuned on:", ...scoreLines(fitted, estimated).map(indent), ...warnings);
   return true;
 }

@@ -1,5 +1,6 @@
 /** Waits that end as soon as a signal aborts, even if what they wait for ignores it. */
 
+/** Settles as `work` does, or rejects with the signal's reason if that aborts first. */
 export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = () => reject(signal.reason);
@@ -9,6 +10,7 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> 
   });
 }
 
+/** Waits, or rejects with the signal's reason. */
 export async function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
   let timer: ReturnType<typeof setTimeout> | undefined;
   const elapsed = new Promise((resolve) => {

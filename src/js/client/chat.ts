@@ -22,7 +22,7 @@ import { servedBy } from "../formats/usage.js";
 import { Endpoint } from "./endpoint.js";
 import { MAX_RESPONSE, readChunks, tooLarge } from "./events.js";
 import { Failure, reported } from "./failure.js";
-import { aCapField, copyOf, Dialect, type Draft } from "./request.js";
+import { aCapField, copyOf, type Draft, RequestBuilder } from "./request.js";
 import { send } from "./send.js";
 
 /** How to reach a model. */
@@ -50,7 +50,7 @@ export class OpenAIChat implements ChatModel {
   /** The model's name, which is also `usage.model` on its responses. */
   readonly model: string;
   readonly #endpoint: Endpoint;
-  readonly #dialect: Dialect;
+  readonly #requests: RequestBuilder;
   readonly #maxRetries: number;
 
   constructor(options: OpenAIChatOptions) {
@@ -67,7 +67,7 @@ export class OpenAIChat implements ChatModel {
     this.model = options.model;
     const body = copyOf(options.body ?? {});
     this.#endpoint = new Endpoint({ ...options, body });
-    this.#dialect = new Dialect({ ...options, body }, this.#endpoint.hostname);
+    this.#requests = new RequestBuilder({ ...options, body }, this.#endpoint.hostname);
     this.#maxRetries = options.maxRetries ?? 2;
   }
 
@@ -90,7 +90,7 @@ export class OpenAIChat implements ChatModel {
     const close = () => connection.abort(signal.reason);
     signal.addEventListener("abort", close);
     try {
-      const draft = this.#dialect.draft(request);
+      const draft = this.#requests.draft(request);
       for (;;) {
         const decoder = new ChatStreamDecoder();
         try {
@@ -101,8 +101,8 @@ export class OpenAIChat implements ChatModel {
         } catch (error) {
           if (!(error instanceof Failure)) throw error;
           // Some servers reject a request inside a 200. Once there is output, nothing is sent again.
-          if (decoder.error && !decoder.size && draft.adaptToRejection(error.words)) continue;
-          if (!reachedCap(error.words)) throw error;
+          if (decoder.error && !decoder.size && draft.adaptToRejection(error.detail)) continue;
+          if (!reachedCap(error.detail)) throw error;
           decoder.finishReason = "length";
           if (draft.cap < Infinity) decoder.usage = { outputTokens: draft.cap, ...decoder.usage };
         }

@@ -10,6 +10,7 @@ const MAX_QUOTED = 500;
 const CREDENTIAL = /auth|key|token|secret|cookie|pass|sig|code/i;
 const MAX_REDIRECTS = 5;
 
+/** Posts to one Chat Completions address, and keeps its credentials out of errors and redirects. */
 export class Endpoint {
   readonly hostname: string;
   readonly #url: URL;
@@ -33,7 +34,7 @@ export class Endpoint {
       ...secretsIn([...this.#headers, ...this.#url.searchParams]),
       ...secretsInPath(this.#url),
       ...inBody,
-      // The longest come first, since one may hold another.
+      // The longest come first, since one may contain another.
     ].sort((a, b) => b.length - a.length);
     // Browsers remove `Authorization` from a request to another origin. Not every server runtime does.
     const harmless = globalThis.location ? /^(content-type|authorization)$/ : /^content-type$/;
@@ -62,13 +63,13 @@ export class Endpoint {
     }
   }
 
-  /** Words a {@link Failure} for people, on one bounded line and without credentials. Other errors pass through. */
+  /** Turns a {@link Failure} into an error of one short line, without credentials. Other errors pass through. */
   explain(error: unknown): unknown {
     if (!(error instanceof Failure)) return error;
-    const words = this.#redact(error.words)
+    const detail = this.#redact(error.detail)
       .replace(/[\s\p{Cc}\p{Bidi_Control}]+/gu, " ")
       .trim();
-    const quoted = words.length > MAX_QUOTED ? `${words.slice(0, MAX_QUOTED)}…` : words;
+    const quoted = detail.length > MAX_QUOTED ? `${detail.slice(0, MAX_QUOTED)}…` : detail;
     const address = this.#url.origin + this.#redact(this.#url.pathname);
     const what = `${address} ${error.what}${quoted && `: ${quoted}`}`;
     return new HaltwiseError(error.code, error.advice ? `${what.replace(/\.$/, "")}. ${error.advice}` : what);

@@ -1,17 +1,16 @@
-/** A response body as the JSON values that it holds, whether it is a stream of events or one document. */
+/** Reads the JSON values in a response body, whether it is a stream of events or one document. */
 
 import { isObject } from "../core/arguments.js";
 import { parseJson } from "../core/stringify.js";
+import type { Fields } from "../formats/fields.js";
 import { createParser, type EventSourceMessage } from "../vendor/eventsource-parser.js";
 import { abortable } from "./abort.js";
 import { Failure, truncated, unreadable } from "./failure.js";
 
 /** The most characters in one event, and in all that a response says. */
 export const MAX_RESPONSE = 32 * 2 ** 20;
-/** How much of a body that holds no event is kept, to say what it was. */
+/** How much of a body with no events is kept, for the error message. */
 const MAX_OPENING = 2 ** 12;
-
-export type Chunk = Record<string, unknown>;
 
 export function tooLarge(): Failure {
   return new Failure("limit_exceeded", `sent an event or a response of more than ${MAX_RESPONSE} characters`);
@@ -54,7 +53,7 @@ export async function* readChunks(response: Response, finished: () => boolean, s
     broke = thrown;
   }
 
-  // The last event may lack its blank line. If it was cut instead, it is no longer JSON.
+  // The last event may lack its blank line. If it is truncated instead, it is not JSON.
   parser.feed("\n\n");
   for (const event of events) {
     sawEvent = true;
@@ -66,6 +65,7 @@ export async function* readChunks(response: Response, finished: () => boolean, s
   yield documentOf(opening);
 }
 
+/** Yields a body's text as it arrives, and cancels the body if the caller leaves early. */
 export async function* readText(response: Response, signal: AbortSignal): AsyncGenerator<string> {
   const reader = response.body?.getReader();
   if (!reader) return;
@@ -85,7 +85,7 @@ function isDone({ data }: EventSourceMessage): boolean {
   return data.trim() === "[DONE]";
 }
 
-function chunkOf({ event = "message", data }: EventSourceMessage): Chunk[] {
+function chunkOf({ event = "message", data }: EventSourceMessage): Fields[] {
   const value = parseJson(data);
   if (event === "error") return [{ error: value || data || "no cause was given" }];
   const chunk: unknown = Array.isArray(value) ? value[0] : value;
@@ -94,9 +94,8 @@ function chunkOf({ event = "message", data }: EventSourceMessage): Chunk[] {
   throw unreadable(data);
 }
 
-function documentOf(text: string): Chunk {
-  const value = parseJson(text);
-  const chunk: unknown = Array.isArray(value) ? value[0] : value;
+function documentOf(text: string): Fields {
+  const [chunk] = [parseJson(text)].flat();
   const isCompletion = isObject(chunk) && Array.isArray(chunk.choices) && chunk.choices.length > 0;
   if (isObject(chunk) && (isCompletion || chunk.error || chunk.object === "error")) return chunk;
   throw unreadable(text);

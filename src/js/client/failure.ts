@@ -5,46 +5,54 @@ import { type ErrorCode, messageOf } from "../core/errors.js";
 import { parseJson } from "../core/stringify.js";
 import { objectOrEmpty, word } from "../formats/fields.js";
 
-/** A failed request. It stays inside the client, since `words` may echo a credential until `Endpoint` explains it. */
+/** A failed request. It stays inside the client, since `detail` may echo a credential until `Endpoint` redacts it. */
 export class Failure {
   constructor(
     readonly code: ErrorCode,
     /** What the endpoint did, as the rest of a sentence that starts with its address. */
     readonly what: string,
-    /** Text from outside. */
-    readonly words = "",
+    /** The server's or the network's own message. */
+    readonly detail = "",
     readonly advice = "",
   ) {}
 }
 
 /** Whether Node's `fetch` gave up on a connection that was open, which it does after 300 s without a byte. */
-export function isSilence(thrown: unknown): boolean {
+export function isFetchTimeout(thrown: unknown): boolean {
   return /^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(word(objectOrEmpty(objectOrEmpty(thrown).cause).code));
 }
 
-function silent(code: ErrorCode, thrown: unknown): Failure {
+function timedOut(code: ErrorCode, thrown: unknown): Failure {
   const advice = "Node's fetch gives up after 300 s of silence. For a slower model, pass a fetch that waits longer.";
-  return new Failure(code, "sent nothing for too long", networkWords(thrown), advice);
+  return new Failure(code, "sent nothing for too long", networkMessage(thrown), advice);
 }
 
+/** `fetch` threw, so no response came. */
 export function unreachable(thrown: unknown): Failure {
-  if (isSilence(thrown)) return silent("model_unreachable", thrown);
+  if (isFetchTimeout(thrown)) return timedOut("model_unreachable", thrown);
   const advice = "Check baseUrl, that the server is running and, in a browser, that it allows this origin (CORS).";
-  return new Failure("model_unreachable", "could not be reached", networkWords(thrown), advice);
+  return new Failure("model_unreachable", "could not be reached", networkMessage(thrown), advice);
 }
 
+/** The body ended before the response was whole. */
 export function truncated(thrown?: unknown): Failure {
-  if (isSilence(thrown)) return silent("model_response", thrown);
+  if (isFetchTimeout(thrown)) return timedOut("model_response", thrown);
   return new Failure(
     "model_response",
     "broke off before its response was complete",
-    thrown ? networkWords(thrown) : "",
+    thrown ? networkMessage(thrown) : "",
   );
 }
 
+/** The body is not a chat completion. */
 export function unreadable(text: string): Failure {
   const advice = "Check baseUrl, and any proxy on the way.";
-  return new Failure("model_response", "answered with something that is not a chat completion", wordsOf(text), advice);
+  return new Failure(
+    "model_response",
+    "answered with something that is not a chat completion",
+    messageInBody(text),
+    advice,
+  );
 }
 
 /** An error that came inside a response with status 200. */
@@ -52,10 +60,12 @@ export function reported(error: unknown): Failure {
   return new Failure("model_error", "reported an error", messageIn(error) ?? JSON.stringify(error));
 }
 
+/** The server responded with an error status. */
 export function refused(status: number, body: string): Failure {
-  const failure = (code: ErrorCode, advice = "") => new Failure(code, `answered ${status}`, wordsOf(body), advice);
+  const failure = (code: ErrorCode, advice = "") =>
+    new Failure(code, `answered ${status}`, messageInBody(body), advice);
   if (isOutOfCredit(status, body)) return failure("model_quota", "Check the account's credit and quota.");
-  // Gemini and xAI answer a bad key with 400.
+  // Gemini and xAI return 400 for a bad key.
   const isBadKey =
     status === 400 && /API_KEY_INVALID|API key (not valid|expired)|(incorrect|valid) API key/i.test(body);
   if (status === 401 || status === 403 || isBadKey)
@@ -65,14 +75,15 @@ export function refused(status: number, body: string): Failure {
   return failure("model_error");
 }
 
+/** Whether an error means that the account has no credit left, so that a retry cannot help. */
 export function isOutOfCredit(status: number, body: string): boolean {
-  // OpenRouter answers a spent key with 403, and Anthropic an empty account with 400.
+  // OpenRouter returns 403 for a spent key, and Anthropic 400 for an empty account.
   const isSpent = status === 403 && /limit exceeded|credits/i.test(body);
   return status === 402 || isSpent || /insufficient_quota|budget_exceeded|credit balance/.test(body);
 }
 
 /** The part of a body that was written for people: an error's message, a page's title, or else all of it. */
-function wordsOf(body: string): string {
+function messageInBody(body: string): string {
   return messageIn(parseJson(body)) ?? /<title>([^<]+)/i.exec(body)?.[1] ?? body;
 }
 
@@ -81,13 +92,13 @@ function messageIn(value: unknown, depth = 0): string | undefined {
   const error: unknown = Array.isArray(value) ? value[0] : value;
   if (!isObject(error) || depth > 4) return undefined;
   // OpenRouter says only "Provider returned error", and keeps the provider's body in `metadata.raw`.
-  const raw = isObject(error.metadata) ? error.metadata.raw : undefined;
+  const { raw } = objectOrEmpty(error.metadata);
   const inner = typeof raw === "string" ? (parseJson(raw) ?? raw) : error.error;
   return messageIn(inner, depth + 1) ?? messageIn(error.message ?? error.detail, depth + 1);
 }
 
 /** Node says only "fetch failed", and keeps the reason in `cause`. */
-function networkWords(thrown: unknown): string {
-  const cause = isObject(thrown) && isObject(thrown.cause) ? thrown.cause : undefined;
-  return cause ? `${messageOf(thrown)} (${cause.message || cause.code})` : messageOf(thrown);
+function networkMessage(thrown: unknown): string {
+  const { cause } = objectOrEmpty(thrown);
+  return isObject(cause) ? `${messageOf(thrown)} (${cause.message || cause.code})` : messageOf(thrown);
 }

@@ -8,6 +8,7 @@ import type { Echo } from "../formats/chat-completions/stream.js";
 import { type Fields, objectOrEmpty, objectsIn } from "../formats/fields.js";
 import { mediaOf } from "../formats/media.js";
 import { mediaParts, toPart } from "./parts.js";
+import { BRIDGE } from "./quirks.js";
 
 /** What some servers demand of a history. */
 export type HistoryQuirks = {
@@ -19,38 +20,39 @@ export type HistoryQuirks = {
   echo?: "required" | "refused";
 };
 
-type Turn = {
+type ChatMessage = {
   role: "system" | "user" | "assistant" | "tool";
   content: string | null | Fields[];
   [field: string]: unknown;
 };
 
-/** Said for the user where the agent would otherwise speak first, or twice running. */
+/** Stand-ins for the user's message, where the agent would otherwise speak first or twice in a row. */
 const BEGIN = "Begin.";
 const CONTINUE = "Continue.";
-const BRIDGE = "I have the results.";
 const NO_RESULT = "Error: this call has no result.";
 const SPOKEN = ["text", "data", "stop", "handoff", "tool-call"];
 
-export function renderHistory({ agent, systemMessage, messages }: ChatRequest, quirks: HistoryQuirks): Turn[] {
+/** Returns the request's conversation as the `messages` of Chat Completions. */
+export function renderHistory({ agent, systemMessage, messages }: ChatRequest, quirks: HistoryQuirks): ChatMessage[] {
   const instructions = systemMessage?.trim() ? [systemMessage] : [];
-  const turns: Turn[] = [];
-  /** The answers that await a result, by call id. Some providers use the same ids in every response. */
-  const open = new Map<string, Turn[]>();
+  const rendered: ChatMessage[] = [];
+  /** The tool messages that await a result, by call id. Some providers use the same ids in every response. */
+  const open = new Map<string, ChatMessage[]>();
 
-  const giveFloor = (): void => {
-    const last = turns.at(-1);
-    if (!last || last.role === "assistant") turns.push({ role: "user", content: last ? CONTINUE : BEGIN });
+  const ensureUserSpoke = (): void => {
+    const last = rendered.at(-1);
+    if (!last || last.role === "assistant") rendered.push({ role: "user", content: last ? CONTINUE : BEGIN });
   };
 
-  const hear = (speaker: string, text: string, media: Fields[]): void => {
-    let last = turns.at(-1);
-    if (quirks.needsBridge && last?.role === "tool") turns.push({ role: "assistant", content: BRIDGE, ...echoOf({}) });
+  const addUserMessage = (speaker: string, text: string, media: Fields[]): void => {
+    let last = rendered.at(-1);
+    if (quirks.needsBridge && last?.role === "tool")
+      rendered.push({ role: "assistant", content: BRIDGE, ...echoOf({}) });
     const isJoined = last?.role === "user";
     const said = speaker && (isJoined || speaker !== "user") ? `${speaker}: ${text}` : text;
     if (!last || !isJoined) {
       last = { role: "user", content: said };
-      turns.push(last);
+      rendered.push(last);
     } else if (Array.isArray(last.content)) last.content.push(...textParts(said));
     else last.content += `\n\n${said}`;
     if (media.length)
@@ -63,19 +65,19 @@ export function renderHistory({ agent, systemMessage, messages }: ChatRequest, q
     extra_content,
   });
 
-  const speak = (text: string, calls: ToolCall[], data: unknown): void => {
+  const addAssistantMessage = (text: string, calls: ToolCall[], data: unknown): void => {
     const echo: Echo = quirks.echo === "refused" ? {} : objectOrEmpty(objectOrEmpty(data).echo);
-    const turn: Turn = { role: "assistant", content: text || null, ...echoOf(echo) };
-    giveFloor();
-    turns.push(turn);
+    const reply: ChatMessage = { role: "assistant", content: text || null, ...echoOf(echo) };
+    ensureUserSpoke();
+    rendered.push(reply);
     if (!calls.length) return;
-    turn.tool_calls = calls.map((call) => {
-      const namesakes = open.get(call.id) ?? [];
-      const isUsable = !namesakes.length && (quirks.needsShortIds ? /^[a-z\d]{9}$/i.test(call.id) : call.id);
-      const id = isUsable ? call.id : inventedId(turns.length);
-      const answer: Turn = { role: "tool", tool_call_id: id, content: NO_RESULT };
-      open.set(call.id, [...namesakes, answer]);
-      turns.push(answer);
+    reply.tool_calls = calls.map((call) => {
+      const withSameId = open.get(call.id) ?? [];
+      const isUsable = !withSameId.length && (quirks.needsShortIds ? /^[a-z\d]{9}$/i.test(call.id) : call.id);
+      const id = isUsable ? call.id : inventedId(rendered.length);
+      const toolMessage: ChatMessage = { role: "tool", tool_call_id: id, content: NO_RESULT };
+      open.set(call.id, [...withSameId, toolMessage]);
+      rendered.push(toolMessage);
       return { id, type: "function", function: renderFunction(call), extra_content: echo.calls?.[call.id] };
     });
   };
@@ -85,11 +87,11 @@ export function renderHistory({ agent, systemMessage, messages }: ChatRequest, q
     const type = typeIn(message);
     const role = roleIn(message);
     for (const result of (type === "tool-result" && message.results) || []) {
-      const answer = open.get(result.id)?.shift();
-      if (!answer) continue;
+      const toolMessage = open.get(result.id)?.shift();
+      if (!toolMessage) continue;
       const media: Fields[] = [];
-      answer.content = renderResult(result, media);
-      if (media.length) hear("", `Attached to the result of ${result.name}:`, media);
+      toolMessage.content = renderResult(result, media);
+      if (media.length) addUserMessage("", `Attached to the result of ${result.name}:`, media);
     }
     if (!SPOKEN.includes(type)) continue;
 
@@ -97,18 +99,18 @@ export function renderHistory({ agent, systemMessage, messages }: ChatRequest, q
     for (const call of calls) open.delete(call.id);
     const text = visibleText(message);
     if (role === "agent" && source === agent) {
-      if (text || calls.length) speak(text, calls, message.data);
+      if (text || calls.length) addAssistantMessage(text, calls, message.data);
       continue;
     }
     // Another agent's `data` also has the items of tools that its provider ran.
     const media = mediaParts(message.data, role === "agent" ? undefined : `messages[${index}].data`);
     if (!text && !media.length) continue;
-    if (role === "system" && !turns.length && !media.length) instructions.push(text);
-    else hear(role === "system" ? "" : source, text, media);
+    if (role === "system" && !rendered.length && !media.length) instructions.push(text);
+    else addUserMessage(role === "system" ? "" : source, text, media);
   }
 
-  giveFloor();
-  return instructions.length ? [{ role: "system", content: instructions.join("\n\n") }, ...turns] : turns;
+  ensureUserSpoke();
+  return instructions.length ? [{ role: "system", content: instructions.join("\n\n") }, ...rendered] : rendered;
 }
 
 function textParts(text: string | null): Fields[] {

@@ -1,33 +1,31 @@
-/** The body of a request, and what a server's refusals teach about the fields that it takes. */
+/** Builds the body of a request, and adjusts it to what a server's rejections show about the fields that it accepts. */
 
-import { lowerCap, raiseCap, thinkingWithin } from "../call/cap.js";
+import { lowerCap, raiseCap } from "../call/cap.js";
 import { expect, type Kind, optional } from "../core/arguments.js";
 import type { ChatRequest, ToolDefinition } from "../core/chat-model.js";
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import type { Json } from "../core/shapes.js";
-import { objectOrEmpty } from "../formats/fields.js";
 import type { OpenAIChatOptions } from "./chat.js";
 import { type HistoryQuirks, renderHistory } from "./history.js";
+import {
+  CAP_FIELDS,
+  type CapField,
+  capFieldAt,
+  capFieldsIn,
+  fitThinking,
+  isCapFieldRefused,
+  MAX_CAP_CHANGES,
+  ORDER_REFUSED,
+  TEMPORARY_LIMIT,
+  USAGE_REFUSED,
+} from "./quirks.js";
 
-export const CAP_FIELDS = ["max_tokens", "max_completion_tokens"] as const;
-type CapField = (typeof CAP_FIELDS)[number];
-
-export const aCapField: Kind = [CAP_FIELDS.join(" or "), (value) => CAP_FIELDS.some((field) => field === value)];
+export const aCapField: Kind = [CAP_FIELDS.join(" or "), (value) => CAP_FIELDS.includes(value as CapField)];
 const aCap: Kind = ["a whole number, 1 or more", (value) => Number.isSafeInteger(value) && Number(value) > 0];
 const aToolName: Kind = [
   "1 to 64 ASCII letters, digits, underscores or hyphens",
   (value) => typeof value === "string" && /^[\w-]{1,64}$/.test(value),
 ];
-
-const FIELD_REFUSED =
-  /unsupported|not (supported|permitted)|(unknown|unrecognized|extra) (field|input|param|request arg)/i;
-export const USAGE_REFUSED =
-  /stream_options|include_usage|(unknown|unrecognized|extra) (field|input|param|request arg)/i;
-export const ORDER_REFUSED = /user\W+after role\W+tool|roles must alternate/i;
-/** A limit on the cap that moves with the prompt or the account, and so says nothing of the next request. */
-export const PASSING_LIMIT = /context|input|credit|per min/i;
-/** The most times that one request's cap is changed. */
-export const MAX_CAP_CHANGES = 8;
 
 /** What a server has been found to need. */
 type ServerQuirks = HistoryQuirks & { capField: CapField; largestCap: number; refusesStreamOptions?: boolean };
@@ -39,13 +37,14 @@ export type Draft = {
   /** The cap in the latest body, or infinity. */
   cap: number;
   body(): string;
-  /** Changes what this rejection blames, and returns false if there is nothing to change. */
+  /** Changes whatever the rejection is about, and returns false if there is nothing to change. */
   adaptToRejection(text: string): boolean;
   /** The changes worked, so later requests start with them. */
   accepted(): void;
 };
 
-export class Dialect {
+/** Builds the requests for one model on one server, and remembers that server's quirks. */
+export class RequestBuilder {
   readonly #model: string;
   readonly #extra: Record<string, unknown>;
   /** The cap in the `body` option, which is never lowered. */
@@ -55,7 +54,7 @@ export class Dialect {
   constructor({ model, body = {}, maxTokensField }: OpenAIChatOptions, hostname: string) {
     this.#model = model;
     this.#extra = { ...body };
-    const stated = CAP_FIELDS.filter((field) => typeof body[field] === "number");
+    const stated = capFieldsIn(body);
     // To llama.cpp a cap of -1 means none.
     this.#ownCap = Math.min(...stated.map((field) => Number(body[field])).filter((cap) => cap > 0));
     const capField = maxTokensField ?? stated[0] ?? capFieldAt(hostname);
@@ -73,7 +72,7 @@ export class Dialect {
     const changeCap = (change: typeof lowerCap, text: string): boolean => {
       const cap = draft.cap < this.#ownCap && change(text, draft.cap);
       if (!cap || capChanges++ >= MAX_CAP_CHANGES) return false;
-      if (cap < draft.cap && !PASSING_LIMIT.test(text)) found.largestCap = cap;
+      if (cap < draft.cap && !TEMPORARY_LIMIT.test(text)) found.largestCap = cap;
       draft.cap = Math.min(cap, this.#ownCap);
       return true;
     };
@@ -130,26 +129,6 @@ export class Dialect {
   }
 }
 
-/** The name of the output cap that a host most likely takes. */
-export function capFieldAt(hostname: string): CapField {
-  return /(^|\.)(openai\.com|azure\.(com|us|cn))$/.test(hostname) ? "max_completion_tokens" : "max_tokens";
-}
-
-export function isCapFieldRefused(error: string): boolean {
-  return /max_(completion_)?tokens/.test(error) && FIELD_REFUSED.test(error);
-}
-
-/** Anthropic refuses a budget for thinking that is not under the cap. OpenRouter has its own name for that budget. */
-export function fitThinking(body: Record<string, unknown>, cap: number): void {
-  for (const [field, key] of Object.entries({ thinking: "budget_tokens", reasoning: "max_tokens" })) {
-    const options = objectOrEmpty(body[field]);
-    const budget = options[key];
-    if (typeof budget !== "number") continue;
-    const fitted = thinkingWithin(budget, cap);
-    body[field] = fitted === undefined ? undefined : { ...options, [key]: fitted };
-  }
-}
-
 function renderTool(
   { name, description, parameters = { type: "object", properties: {} } }: ToolDefinition,
   index: number,
@@ -161,6 +140,7 @@ function renderTool(
   };
 }
 
+/** Returns a deep copy, or throws if the value is not JSON. */
 export function copyOf(value: object, path = "body"): Record<string, Json> {
   try {
     return JSON.parse(JSON.stringify(value));
@@ -169,7 +149,7 @@ export function copyOf(value: object, path = "body"): Record<string, Json> {
   }
 }
 
-/** Text that was cut may end in half a surrogate pair, which strict JSON parsers refuse. */
+/** Truncated text may end in half a surrogate pair, which strict JSON parsers refuse. */
 function wellFormed(_key: string, value: unknown): unknown {
   return typeof value === "string" ? value.replace(/\p{Cs}/gu, "\ufffd") : value;
 }

@@ -31,7 +31,7 @@ export class TextMentionTermination extends TerminationCondition {
     options?: {
       /** Read only these sources' messages. */
       sources?: string[];
-      /** Also match across the deltas of a response's visible text, and cut it there. */
+      /** Also match across the deltas of a response's visible text, and abort it there. */
       interrupt?: boolean;
     },
     ...extra: []
@@ -186,7 +186,7 @@ export class MaxStepTermination extends TerminationCondition {
 }
 
 /**
- * Stops after `max` tool calls, once they have their results. A `ChatAgent` answers calls beyond the limit with an
+ * Stops after `max` tool calls, once they have their results. A `ChatAgent` gives calls beyond the limit an
  * error, and does not run them. Outcome: `limit`.
  */
 export class MaxToolCallTermination extends TerminationCondition {
@@ -220,7 +220,7 @@ export class CostTermination extends TerminationCondition {
 }
 
 /**
- * Interrupts the run when no delta or message has come for `seconds`, here or in a child. It is held while tool calls
+ * Interrupts the run when no delta or message has come for `seconds`, here or in a child. It is paused while tool calls
  * are open. Outcome: `stuck`.
  */
 export class IdleTermination extends TerminationCondition {

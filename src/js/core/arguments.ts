@@ -1,4 +1,7 @@
-/** Checks on arguments that hold functions or host objects, and so cannot cross to the engine to be checked there. */
+/**
+ * Checks on arguments that contain functions or host objects, and so cannot be passed to the engine to be checked
+ * there.
+ */
 
 import { type ErrorCode, HaltwiseError } from "./errors.js";
 
@@ -35,10 +38,12 @@ export const anObject: Kind = ["an object", isObject];
 export const aSignal: Kind = ["an AbortSignal", (value) => hasMethod(value, "addEventListener")];
 export const anything: Kind = ["anything", () => true];
 
+/** The same kind, or undefined. */
 export function optional([expected, test]: Kind): Kind {
   return [expected, (value) => value === undefined || test(value)];
 }
 
+/** Whether a value is an object with a method of that name. */
 export function hasMethod(value: unknown, name: string): boolean {
   return isObject(value) && typeof value[name] === "function";
 }

@@ -13,7 +13,7 @@ export type ChatRequest = {
   tools: readonly ToolDefinition[];
   /** The most output that the run's budget still allows. */
   maxOutputTokens?: number;
-  /** Takes the usage that the provider has reported so far, by which the call is charged if it is cut. */
+  /** Takes the usage that the provider has reported so far, by which the call is charged if it is aborted. */
   report?(usage: Partial<Usage>): void;
   /** Aborts when the run is interrupted. */
   signal: AbortSignal;

@@ -28,13 +28,13 @@ export type ErrorCode =
   | "engine_unavailable"
   /** A budget's store failed, or did not reply in time. */
   | "store_unavailable"
-  /** A model's endpoint did not answer: it is down, the address is wrong, or the browser refused it (CORS). */
+  /** A model's endpoint did not respond: it is down, the address is wrong, or the browser refused it (CORS). */
   | "model_unreachable"
-  /** The endpoint answered 401 or 403. */
+  /** The endpoint returned 401 or 403. */
   | "model_auth"
-  /** The endpoint answered 404: it has no such model or no such path. */
+  /** The endpoint returned 404: it has no such model or no such path. */
   | "model_not_found"
-  /** The endpoint still answered 429 after the retries. */
+  /** The endpoint still returned 429 after the retries. */
   | "model_rate_limit"
   /** The account has no credit or quota left. */
   | "model_quota"

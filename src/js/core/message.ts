@@ -59,13 +59,13 @@ export type ToolCall = {
   arguments: unknown;
 };
 
-/** What a tool answered. */
+/** What a tool returned. */
 export type ToolResult = {
   /** The id of the call. */
   id: string;
   /** The tool. */
   name: string;
-  /** The answer. Any value is safe here, cycles and BigInts included. */
+  /** The tool's output. Any value is safe here, cycles and BigInts included. */
   content: unknown;
   /** The tool failed. */
   isError?: boolean;

@@ -1,4 +1,4 @@
-/** Any value as JSON text, for tool arguments and results, which may hold whatever a user's code returned. */
+/** Any value as JSON text, for tool arguments and results, which may contain whatever a user's code returned. */
 
 import { asBytes, isBytes, isError, isPlain } from "./arguments.js";
 import { HaltwiseError, messageOf } from "./errors.js";
@@ -151,6 +151,7 @@ function attempt<T>(read: () => T): T | string {
   }
 }
 
+/** The error for text beyond {@link MAX_CHARACTERS}. */
 export function tooLong(note = ""): HaltwiseError {
   return new HaltwiseError("limit_exceeded", `one call may carry at most ${MAX_CHARACTERS} characters of text${note}`);
 }

@@ -3,7 +3,7 @@
 import { isStep, type Message, type ToolCall, type ToolResult } from "../core/message.js";
 import type { MessageType } from "../core/shapes.js";
 import { toText } from "../core/stringify.js";
-import { each, type Fields, name, objectOrEmpty, text, wrong } from "./fields.js";
+import { type Fields, invalidField, mapObjectsAt, nameAt, objectOrEmpty, stringAt, word } from "./fields.js";
 import type { Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";
 
@@ -18,24 +18,24 @@ const TYPES: Record<string, MessageType> = {
 
 /** Reads the message if it is AutoGen's, and says whether it was. */
 export function readAutoGen(fields: Fields, out: Transcript, path: string): boolean {
-  const kind = typeof fields.type === "string" ? fields.type : "";
+  const kind = word(fields.type);
   if (readModelMessage(kind, fields, out, path)) return true;
   if (!("models_usage" in fields || (fields.source !== undefined && /^[A-Z]\w*(Message|Event)\b/.test(kind)))) {
     return false;
   }
 
-  name(fields, "type", path);
+  nameAt(fields, "type", path);
   const type = (Object.hasOwn(TYPES, kind) && TYPES[kind]) || (kind.endsWith("Event") ? "event" : "data");
-  const message = { type, source: name(fields, "source", path) } as Message;
+  const message = { type, source: nameAt(fields, "source", path) } as Message;
   if (typeof fields.id === "string") message.id = fields.id;
-  if (type === "tool-call") message.calls = each(fields, "content", path, callOf);
-  else if (type === "tool-result") message.results = each(fields, "content", path, resultOf);
+  if (type === "tool-call") message.calls = mapObjectsAt(fields, "content", path, callOf);
+  else if (type === "tool-result") message.results = mapObjectsAt(fields, "content", path, resultOf);
   else if (type === "data" || type === "event") {
     const content = fields.content ?? fields.result ?? "";
     message.content = kind === "MultiModalMessage" ? multimodalText(content, path) : formatted(fields, content);
     if (typeof content !== "string") message.data = content;
-  } else message.content = text(fields, "content", path);
-  if (type === "handoff") message.target = name(fields, "target", path);
+  } else message.content = stringAt(fields, "content", path);
+  if (type === "handoff") message.target = nameAt(fields, "target", path);
   const usage = toUsage(fields.models_usage, `${path}.models_usage`);
   if (usage) message.usage = usage;
   // In AutoGen, a reply with no usage came from no model. Without the zeros, a limit on tokens would estimate it.
@@ -47,32 +47,37 @@ export function readAutoGen(fields: Fields, out: Transcript, path: string): bool
 /** The messages of a model's context, as in an agent's saved state. Its system message reads as LangChain's. */
 function readModelMessage(kind: string, fields: Fields, out: Transcript, path: string): boolean {
   if (kind === "UserMessage") {
-    out.begin("user", text(fields, "source", path)).text = multimodalText(fields.content, path);
+    out.begin("user", stringAt(fields, "source", path)).text = multimodalText(fields.content, path);
   } else if (kind === "AssistantMessage") {
-    const turn = out.begin("agent", text(fields, "source", path));
-    turn.reasoning = text(fields, "thought", path);
-    if (Array.isArray(fields.content)) each(fields, "content", path, (call, at) => turn.calls.push(callOf(call, at)));
-    else turn.text = text(fields, "content", path);
+    const builder = out.begin("agent", stringAt(fields, "source", path));
+    builder.reasoning = stringAt(fields, "thought", path);
+    if (Array.isArray(fields.content))
+      mapObjectsAt(fields, "content", path, (call, at) => builder.calls.push(callOf(call, at)));
+    else builder.text = stringAt(fields, "content", path);
   } else if (kind === "FunctionExecutionResultMessage") {
-    const turn = out.begin("tool");
-    each(fields, "content", path, (result, at) => turn.results.push([resultOf(result, at), at]));
+    const builder = out.begin("tool");
+    mapObjectsAt(fields, "content", path, (result, at) => builder.results.push([resultOf(result, at), at]));
   } else return false;
   return true;
 }
 
 function callOf(call: Fields, path: string): ToolCall {
-  const tool = name(call, "name", path);
-  return { id: text(call, "id", path) || tool, name: tool, arguments: call.arguments ?? {} };
+  const tool = nameAt(call, "name", path);
+  return { id: stringAt(call, "id", path) || tool, name: tool, arguments: call.arguments ?? {} };
 }
 
 function resultOf(result: Fields, path: string): ToolResult {
-  const paired = { id: text(result, "call_id", path), name: text(result, "name", path), content: result.content ?? "" };
+  const paired = {
+    id: stringAt(result, "call_id", path),
+    name: stringAt(result, "name", path),
+    content: result.content ?? "",
+  };
   return result.is_error ? { ...paired, isError: true } : paired;
 }
 
 function multimodalText(content: unknown, path: string): string {
   if (Array.isArray(content)) return content.map((part) => (typeof part === "string" ? part : "<image>")).join("\n");
-  if (typeof (content ?? "") !== "string") throw wrong(content, "a string or a list", `${path}.content`);
+  if (typeof (content ?? "") !== "string") throw invalidField(content, "a string or a list", `${path}.content`);
   return toText(content ?? "");
 }
 

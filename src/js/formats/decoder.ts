@@ -4,6 +4,7 @@ import type { Message } from "../core/message.js";
 import type { DeltaKind, Usage } from "../core/shapes.js";
 import type { Fields } from "./fields.js";
 
+/** A delta, without its source. */
 export type Piece = { kind: DeltaKind; text: string };
 
 /** Decodes one response, from events to deltas and then to messages. It does no I/O. */
@@ -25,7 +26,7 @@ export interface StreamDecoder {
 }
 
 /** How many pieces are joined at a time. */
-const RUN = 256;
+const BATCH_SIZE = 256;
 
 /** Text that grows a few characters at a time. With `+=`, a JavaScript engine keeps some 50 bytes for each piece. */
 export class GrowingText {
@@ -33,7 +34,7 @@ export class GrowingText {
   readonly #pieces: string[] = [];
 
   add(piece: string): void {
-    if (piece && this.#pieces.push(piece) === RUN) this.#joined += this.#pieces.splice(0).join("");
+    if (piece && this.#pieces.push(piece) === BATCH_SIZE) this.#joined += this.#pieces.splice(0).join("");
   }
 
   get isEmpty(): boolean {

@@ -6,7 +6,7 @@ import type { Usage } from "../core/shapes.js";
 import { readStep, readUiMessage } from "./ai-sdk.js";
 import { readAutoGen } from "./autogen.js";
 import { readChatMessage, readCompletion } from "./chat-completions/messages.js";
-import { broken, each, type Fields, objectAt, objectOrEmpty, wrong } from "./fields.js";
+import { broken, type Fields, invalidField, mapObjectsAt, objectAt, objectOrEmpty } from "./fields.js";
 import { readLangChain } from "./langchain.js";
 import { isOwn, readOwn } from "./own.js";
 import { isItem, isUnknownItem, readItem, readResponse } from "./responses/messages.js";
@@ -44,15 +44,15 @@ function readInput(input: unknown, out: Transcript, path: string): void {
   const read = (fields: Fields, at: string) => readOne(fields, out, at);
   if (Array.isArray(input)) {
     for (const [index, item] of input.entries()) read(objectAt(item, `${path}[${index}]`), `${path}[${index}]`);
-  } else if (!isObject(input)) throw wrong(input, "a message, a list of messages or a response", path);
+  } else if (!isObject(input)) throw invalidField(input, "a message, a list of messages or a response", path);
   else if (input.role || input.source || input.choices || Array.isArray(input.steps)) read(input, path);
   else if (input.chat_message) {
-    each(input, "inner_messages", path, read);
+    mapObjectsAt(input, "inner_messages", path, read);
     read(objectAt(input.chat_message, `${path}.chat_message`), `${path}.chat_message`);
   } else if (input.messages || input.history) {
     // Anthropic keeps the system prompt beside the messages.
     if (input.system) out.begin("system").read(input.system, `${path}.system`);
-    each(input, input.messages ? "messages" : "history", path, read);
+    mapObjectsAt(input, input.messages ? "messages" : "history", path, read);
   } else read(input, path);
 }
 
@@ -66,7 +66,7 @@ export function readOne(fields: Fields, out: Transcript, path: string): void {
   else if (role && fields.parts) readUiMessage(fields, out, path);
   else if (role) readChatMessage(fields, out, path);
   else if (fields.choices) readCompletion(fields, out, path);
-  else if (Array.isArray(fields.steps)) each(fields, "steps", path, (step, at) => readStep(step, out, at));
+  else if (Array.isArray(fields.steps)) mapObjectsAt(fields, "steps", path, (step, at) => readStep(step, out, at));
   else if (fields.then || fields.steps) throw broken(path, "is a promise or a stream; await the response first");
   else if (fields.finishReason) readStep(fields, out, path);
   else if (Array.isArray(fields.output)) readResponse(fields, out, path);

@@ -3,7 +3,7 @@
 import { isObject } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
 import { readChatMessage } from "./chat-completions/messages.js";
-import { each, type Fields, objectOrEmpty, objectsIn, word } from "./fields.js";
+import { type Fields, mapObjectsAt, objectOrEmpty, objectsIn, word } from "./fields.js";
 import { addItem } from "./responses/messages.js";
 import type { Transcript } from "./transcript.js";
 import { searchesIn, servedBy, toUsage } from "./usage.js";
@@ -17,7 +17,7 @@ const CALL_BLOCK = /^(tool_use|(invalid_)?tool_call(_chunk)?|function_?call|inpu
 export function readLangChain(outer: Fields, out: Transcript, outerPath: string): boolean {
   const serialised = outer.lc && Array.isArray(outer.id) ? outer.id.at(-1) : undefined;
   const written = serialised ?? outer.type ?? (typeof outer._getType === "function" && outer._getType());
-  const kind = typeof written === "string" && KIND.exec(written)?.[1]?.toLowerCase();
+  const kind = KIND.exec(word(written))?.[1]?.toLowerCase();
   if (!kind) return false;
   const key = ["kwargs", "data"].find((key) => isObject(outer[key]) && outer.content === undefined);
   const fields = key ? objectOrEmpty(outer[key]) : outer;
@@ -28,10 +28,10 @@ export function readLangChain(outer: Fields, out: Transcript, outerPath: string)
   const { content } = fields;
   // A call that could not be parsed may lack even a name. So do the streamed arguments of a tool that Anthropic ran.
   const ranItsOwn = objectsIn(content).some(({ type }) => /^(server|mcp)_tool_use$/.test(word(type)));
-  const invalid = each(fields, "invalid_tool_calls", path, (call) =>
+  const invalid = mapObjectsAt(fields, "invalid_tool_calls", path, (call) =>
     ranItsOwn && !call.name ? [] : { ...call, name: call.name || "invalid" },
   );
-  const calls = [...each(fields, "tool_calls", path, (call) => call), ...invalid.flat()];
+  const calls = [...mapObjectsAt(fields, "tool_calls", path, (call) => call), ...invalid.flat()];
   const isSaid = (block: unknown) => !CALL_BLOCK.test(word(objectOrEmpty(block).type));
   const message = {
     ...provider,
@@ -44,11 +44,11 @@ export function readLangChain(outer: Fields, out: Transcript, outerPath: string)
     status: fields.status,
     usage: undefined,
   };
-  const turn = readChatMessage(message, out, path);
+  const builder = readChatMessage(message, out, path);
 
   // Responses' shell, patch and computer calls, and its own tools, may be here alone.
-  each(provider, "tool_outputs", `${path}.additional_kwargs`, (item, at) => {
-    if (!turn.calls.some(({ id }) => id === item.call_id)) addItem(item, turn, at);
+  mapObjectsAt(provider, "tool_outputs", `${path}.additional_kwargs`, (item, at) => {
+    if (!builder.calls.some(({ id }) => id === item.call_id)) addItem(item, builder, at);
   });
 
   // A stream leaves some of the provider's fields in `additional_kwargs`, and Bedrock's one level down.
@@ -58,10 +58,10 @@ export function readLangChain(outer: Fields, out: Transcript, outerPath: string)
     ...objectOrEmpty(metadata.messageStop),
     ...metadata,
   };
-  turn.usage = usageOf(fields, response, path);
+  builder.usage = usageOf(fields, response, path);
   const { finish_reason, stop_reason, finishReason, stopReason, done_reason, incomplete_details, status } = response;
   const reason = objectOrEmpty(incomplete_details).reason;
-  turn.finish(reason, stop_reason, finishReason, stopReason, finish_reason, done_reason, status);
+  builder.finish(reason, stop_reason, finishReason, stopReason, finish_reason, done_reason, status);
   return true;
 }
 

@@ -15,7 +15,7 @@ export type Media = {
 /** The word that the `type` of a part of media has in it. */
 export const MEDIA_KIND = /(?<![a-z])(image|screenshot|audio|video|file|document)(?![a-z])/;
 /** The fields that hold a part's content, or wrap those that do. */
-const HOLDER =
+const CONTENT_FIELD =
   /^(image(_url)?|(input_)?audio|file(_?data|_url|_?id|Uri)?|inline_?data|document|source|data|base64|bytes|blob|url)$/i;
 /** How the base64 of common formats begins. */
 const SIGNATURES = Object.entries({
@@ -36,7 +36,7 @@ export function mediaOf(value: unknown): Media | undefined {
     const part = data;
     if (part.type === "text") return undefined;
     type ||= word(part.mediaType ?? part.media_type ?? part.mimeType ?? part.mime_type);
-    key = Object.keys(part).find((name) => HOLDER.test(name) && part[name]) ?? "";
+    key = Object.keys(part).find((name) => CONTENT_FIELD.test(name) && part[name]) ?? "";
     kind ||= MEDIA_KIND.exec(word(part.type))?.[0].replace("screenshot", "image") ?? "";
     data = part[key];
   }

@@ -3,7 +3,7 @@
 import { aCount, expect } from "../core/arguments.js";
 import { type Message, withType } from "../core/message.js";
 import { readBatch } from "../engine/batch.js";
-import { broken, each, type Fields, name, text, word } from "./fields.js";
+import { broken, type Fields, mapObjectsAt, nameAt, stringAt, word } from "./fields.js";
 import { roleOf, type Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";
 
@@ -22,6 +22,7 @@ const OPTIONAL = [
   "finishReason",
 ];
 
+/** Whether an object has the shape of our own `Message`. */
 export function isOwn({ type, source, role, content, calls, results, tool_calls, parts }: Fields): boolean {
   if (calls || results) return Boolean(type || source);
   if (role && (tool_calls || parts || Array.isArray(content))) return false;
@@ -29,19 +30,25 @@ export function isOwn({ type, source, role, content, calls, results, tool_calls,
   return !/^(tool|function)$/i.test(word(role));
 }
 
+/** Checks one of our own messages, and adds a corrected copy. */
 export function readOwn(fields: Fields, out: Transcript, path: string): void {
   const copy: Fields = { ...fields, source: fields.source ?? out.source };
   for (const key of OPTIONAL) if (copy[key] === null) delete copy[key];
-  name(copy, "source", path);
-  if (copy.type !== undefined && !TYPES.includes(text(copy, "type", path))) {
+  nameAt(copy, "source", path);
+  if (copy.type !== undefined && !TYPES.includes(stringAt(copy, "type", path))) {
     throw broken(`${path}.type`, `must be one of ${TYPES.join(", ")}`);
   }
   if (copy.role !== undefined) copy.role = roleOf(copy, path).replace("tool", "agent");
   if (copy.usage !== undefined) copy.usage = toUsage(copy.usage, `${path}.usage`);
-  const paired = (item: Fields, at: string) => ({ ...item, id: text(item, "id", at), name: text(item, "name", at) });
-  if (copy.calls) copy.calls = each(copy, "calls", path, (call, at) => name(call, "name", at) && paired(call, at));
-  if (copy.results) copy.results = each(copy, "results", path, paired);
-  // The other fields are passed on as they are, so they are held to what a monitor takes.
+  const paired = (item: Fields, at: string) => ({
+    ...item,
+    id: stringAt(item, "id", at),
+    name: stringAt(item, "name", at),
+  });
+  if (copy.calls)
+    copy.calls = mapObjectsAt(copy, "calls", path, (call, at) => nameAt(call, "name", at) && paired(call, at));
+  if (copy.results) copy.results = mapObjectsAt(copy, "results", path, paired);
+  // The other fields are passed on as they are, so they are checked as a monitor would check them.
   const completion = readBatch(copy, path).messages[0]?.completion;
   if (completion) expect(completion.step, aCount, `${path}.completion.step`, "invalid_message");
   out.add(withType(copy as Message), path);

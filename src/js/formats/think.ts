@@ -1,14 +1,13 @@
-/** Tells reasoning in tags from visible text, with the same result however the text is cut into deltas. */
+/** Tells reasoning in tags from visible text, with the same result however the text is split into deltas. */
 
 import { isTagMentioned, reasoningTags, TAG_LOOKAHEAD } from "../engine/text.js";
-import { GrowingText } from "./decoder.js";
+import { GrowingText, type Piece } from "./decoder.js";
 
 /** No tag is longer than this. */
 const LONGEST_TAG = 40;
 const TAG_START = /[<[◁]/g;
 
-export type Piece = { kind: "text" | "reasoning"; text: string };
-
+/** Splits streamed content at tags such as `<think>`. */
 export class ThinkSplitter {
   /** In lower case. An opening tag has an even index, and its closing tag comes next. */
   readonly #tags = reasoningTags().map((tag) => tag.toLowerCase());

@@ -3,9 +3,9 @@
 import { isObject } from "../core/arguments.js";
 import type { Message, ToolCall, ToolResult } from "../core/message.js";
 import type { Role, Usage } from "../core/shapes.js";
-import { broken, type Fields, isCut, name, objectsIn, text, word, wrong } from "./fields.js";
+import { broken, type Fields, invalidField, isTruncated, nameAt, objectsIn, stringAt, word } from "./fields.js";
 
-const ROLES: Record<string, Turn["role"]> = {
+const ROLES: Record<string, MessageBuilder["role"]> = {
   user: "user",
   human: "user",
   assistant: "agent",
@@ -19,10 +19,10 @@ const ROLES: Record<string, Turn["role"]> = {
 };
 
 /** Reads a part that is more than text, and says whether it knew the kind. */
-export type PartReader = (part: Fields, turn: Turn, path: string) => boolean;
+export type PartReader = (part: Fields, builder: MessageBuilder, path: string) => boolean;
 
-/** One message or response of another tool, while it is being read. */
-export class Turn {
+/** Collects the parts of one message or response in another tool's format. */
+export class MessageBuilder {
   text = "";
   reasoning = "";
   readonly calls: ToolCall[] = [];
@@ -40,31 +40,33 @@ export class Turn {
 
   /** Reads a string, or a list of strings and parts. */
   read(content: unknown, path: string, readPart?: PartReader): void {
-    if (typeof content === "string") this.#say(content);
+    if (typeof content === "string") this.#addText(content);
     else if (Array.isArray(content)) {
       for (const [index, part] of content.entries()) this.readPart(part, `${path}[${index}]`, readPart);
-    } else if (content !== undefined && content !== null) throw wrong(content, "a string or a list of parts", path);
+    } else if (content !== undefined && content !== null)
+      throw invalidField(content, "a string or a list of parts", path);
   }
 
   readPart(part: unknown, path: string, readOther?: PartReader): void {
-    if (typeof part === "string") this.#say(part);
-    else if (!isObject(part)) throw wrong(part, "a string or an object", path);
-    else if (isTextPart(name(part, "type", path))) this.#say(text(part, "text", path));
-    else if (part.type === "refusal") this.refuse(text(part, "refusal", path));
-    else if (part.type === "reasoning") this.reasoning += text(part, "text", path) || text(part, "reasoning", path);
+    if (typeof part === "string") this.#addText(part);
+    else if (!isObject(part)) throw invalidField(part, "a string or an object", path);
+    else if (isTextPart(nameAt(part, "type", path))) this.#addText(stringAt(part, "text", path));
+    else if (part.type === "refusal") this.refuse(stringAt(part, "refusal", path));
+    else if (part.type === "reasoning")
+      this.reasoning += stringAt(part, "text", path) || stringAt(part, "reasoning", path);
     else if (!readOther?.(part, this, path)) this.unread.push(part);
   }
 
-  /** OpenAI marks a refusal by the field that holds its words, and gives it an ordinary finish reason. */
+  /** OpenAI marks a refusal by the field that its text is in, and gives it an ordinary finish reason. */
   refuse(words: string): void {
     this.text += words;
     if (words) this.finishReason = "refusal";
   }
 
-  /** Takes the words that may say how the response ended, with the provider's own first. */
+  /** Sets the finish reason from the first of these that is given. Pass the provider's own first. */
   finish(...reasons: unknown[]): void {
     this.finishReason ||= reasons.map(word).find(Boolean) ?? "";
-    this.partial ||= reasons.some(isCut);
+    this.partial ||= reasons.some(isTruncated);
   }
 
   /** A call that has no id goes by its tool's name, as its result will. */
@@ -80,27 +82,31 @@ export class Turn {
     this.results.push([result, path]);
   }
 
-  /** A model's text is cut into parts anywhere, as at a citation. Other people's parts are paragraphs. */
-  #say(piece: string): void {
+  /** A model's text is split into parts anywhere, as at a citation. Other people's parts are paragraphs. */
+  #addText(piece: string): void {
     this.text += this.text && piece && this.role !== "agent" ? `\n${piece}` : piece;
   }
 }
 
+/** The list of messages that the readers build. */
 export class Transcript {
   readonly #messages: Message[] = [];
   readonly #calls = new Map<string, { name: string; source: string }>();
   /** The calls of the latest step that have no result yet. */
   readonly #open = new Map<string, ToolCall>();
-  /** The turn being read, which the next turn or message ends. */
-  turn: Turn | undefined;
+  /** The message being read, which ends when the next one begins. */
+  builder: MessageBuilder | undefined;
 
   /** @param source The caller's name for an assistant that the input does not name. */
   constructor(readonly source: string | undefined) {}
 
-  begin(role: Turn["role"], speaker = ""): Turn {
+  begin(role: MessageBuilder["role"], speaker = ""): MessageBuilder {
     this.end();
-    this.turn = new Turn(role, speaker || (role === "user" || role === "system" ? role : (this.source ?? "assistant")));
-    return this.turn;
+    this.builder = new MessageBuilder(
+      role,
+      speaker || (role === "user" || role === "system" ? role : (this.source ?? "assistant")),
+    );
+    return this.builder;
   }
 
   /** Adds a message that is already in our form. Its results are completed in place. */
@@ -110,24 +116,28 @@ export class Transcript {
     this.#push(message);
   }
 
-  /** Ends the turn being read, and returns all messages so far. */
+  /** Ends the message being read, and returns all messages so far. */
   end(): Message[] {
-    const { turn } = this;
-    this.turn = undefined;
-    if (turn?.role === "agent") {
-      if (turn.reasoning)
-        this.#push({ type: "reasoning", source: turn.source, role: "agent", content: turn.reasoning });
-      this.#pushSpeech(turn, turn.calls.length ? "tool-call" : "text");
-      this.#pushResults(turn);
-    } else if (turn) {
-      this.#pushResults(turn);
-      const type = turn.role === "tool" ? "event" : turn.unread.length ? "data" : "text";
-      if (turn.text || turn.unread.length || turn.usage || !turn.results.length) this.#pushSpeech(turn, type);
+    const { builder } = this;
+    this.builder = undefined;
+    if (builder?.role === "agent") {
+      if (builder.reasoning)
+        this.#push({ type: "reasoning", source: builder.source, role: "agent", content: builder.reasoning });
+      this.#pushMessage(builder, builder.calls.length ? "tool-call" : "text");
+      this.#pushResults(builder);
+    } else if (builder) {
+      this.#pushResults(builder);
+      const type = builder.role === "tool" ? "event" : builder.unread.length ? "data" : "text";
+      if (builder.text || builder.unread.length || builder.usage || !builder.results.length)
+        this.#pushMessage(builder, type);
     }
     return this.#messages;
   }
 
-  #pushSpeech({ source, role, text, calls, usage, partial, finishReason, unread }: Turn, type: Message["type"]): void {
+  #pushMessage(
+    { source, role, text, calls, usage, partial, finishReason, unread }: MessageBuilder,
+    type: Message["type"],
+  ): void {
     const message = { type, source, role: role === "tool" ? "agent" : role } as Message;
     if (text || !calls.length) message.content = text;
     if (calls.length) message.calls = calls;
@@ -138,7 +148,7 @@ export class Transcript {
     this.#push(message);
   }
 
-  #pushResults({ results }: Turn): void {
+  #pushResults({ results }: MessageBuilder): void {
     if (!results.length) return;
     const callers = results.map(([result, path]) => this.#pair(result, path));
     const source = callers[0] ?? this.source ?? "assistant";
@@ -173,8 +183,9 @@ export class Transcript {
   }
 }
 
-export function roleOf(fields: Fields, path: string): Turn["role"] {
-  const written = name(fields, "role", path).toLowerCase();
+/** Returns our name for a message's role, or throws if it is unknown. */
+export function roleOf(fields: Fields, path: string): MessageBuilder["role"] {
+  const written = nameAt(fields, "role", path).toLowerCase();
   const role = Object.hasOwn(ROLES, written) && ROLES[written];
   if (!role) throw broken(`${path}.role`, `must be one of ${Object.keys(ROLES).join(", ")}`);
   return role;

@@ -2,7 +2,7 @@
 
 import { aBoolean, aCount, expect, isObject, optional } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
-import { type Fields, objectAt, objectOrEmpty, objectsIn, text, word, wrong } from "./fields.js";
+import { type Fields, invalidField, objectAt, objectOrEmpty, objectsIn, stringAt, word } from "./fields.js";
 
 /** The names of the input, output and total figures. The AI SDK's providers use the first. */
 const SPELLINGS = [
@@ -128,11 +128,11 @@ export function toUsage(value: unknown, path = "usage", model?: unknown, ...more
   const usage: Usage = { inputTokens: 0, outputTokens: 0 };
   addReport(usage, fields, count);
   const { cost, estimated } = fields;
-  if (!isObject(cost ?? {}) && !isAmount(cost)) throw wrong(cost, "a number, 0 or more", `${path}.cost`);
+  if (!isObject(cost ?? {}) && !isAmount(cost)) throw invalidField(cost, "a number, 0 or more", `${path}.cost`);
   expect(estimated ?? undefined, optional(aBoolean), `${path}.estimated`, "invalid_message");
 
   for (const report of objectsIn(more)) addReport(usage, report, countLeniently);
-  const named = text(fields, "model", path) || word(model);
+  const named = stringAt(fields, "model", path) || word(model);
   if (named) usage.model = named;
   if (estimated) usage.estimated = true;
   return usage;

@@ -1,15 +1,12 @@
 import { aFunction, aString, expect, isObject, mismatch, optional } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
-import { isPromise, quiet } from "./promises.js";
+import { isPromise, markHandled } from "./promises.js";
 import type { AgentId, MessageContext, TopicId } from "./types.js";
 
-/**
- * An agent's place in a runtime.
- * @internal
- */
-export interface Seat {
+/** What connects an agent to its runtime. @internal */
+export interface AgentBinding {
   readonly id: AgentId;
-  /** The same object for all the seats of one runtime. */
+  /** The same object for all the agents of one runtime. */
   readonly runtime: object;
   publish(message: unknown, topicId: unknown): Promise<void>;
   send(message: unknown, recipient: unknown): Promise<unknown>;
@@ -17,15 +14,15 @@ export interface Seat {
 
 type Handler = (message: never, context: MessageContext) => unknown;
 
-/** The seat that a factory is filling now, so that a constructor can read its own id. */
-let filling: Seat | undefined;
+/** The binding of the agent that a factory is making now, so that its constructor can read its own id. */
+let pendingBinding: AgentBinding | undefined;
 
 /** An agent that hands each message to the handler for its kind. Extend it, and call `on` in the constructor. */
 export class RoutedAgent {
   /** By a class's prototype, or by a `type`. */
   readonly #routes = new Map<unknown, Handler>();
   readonly #description: string | undefined;
-  #seat = filling;
+  #binding = pendingBinding;
 
   /** `description` names the agent in errors. */
   constructor(description?: string) {
@@ -35,14 +32,14 @@ export class RoutedAgent {
 
   /** The agent's type and key. Reading it throws until a runtime has made the agent. */
   get id(): AgentId {
-    if (this.#seat) return this.#seat.id;
-    throw this.#unseated();
+    if (this.#binding) return this.#binding.id;
+    throw this.#notInRuntime();
   }
 
   /**
    * Handles the messages of a class and its subclasses, or those whose `type` is this string. The nearest class wins,
    * then the `type`, then `Object`. A second handler for a kind replaces the first. A message with no route is ignored.
-   * What the handler returns is the answer to a send.
+   * What the handler returns is the response to a send.
    */
   on<T>(
     kind: (abstract new (...args: never[]) => T) | string,
@@ -59,40 +56,38 @@ export class RoutedAgent {
 
   /** Publishes to a topic's other subscribers, and resolves once queued. Rejects if this agent's run has stopped. */
   publishMessage(message: unknown, topicId?: TopicId): Promise<void> {
-    return this.#seat?.publish(message, topicId) ?? Promise.reject(this.#unseated());
+    return this.#binding?.publish(message, topicId) ?? Promise.reject(this.#notInRuntime());
   }
 
-  /** Sends to one agent, and resolves with its answer. A type alone means its instance with the key "default". */
+  /** Sends to one agent, and resolves with its response. A type alone means its instance with the key "default". */
   sendMessage(message: unknown, recipient: AgentId | string): Promise<unknown> {
-    return this.#seat?.send(message, recipient) ?? Promise.reject(this.#unseated());
+    return this.#binding?.send(message, recipient) ?? Promise.reject(this.#notInRuntime());
   }
 
-  #unseated(): HaltwiseError {
+  #notInRuntime(): HaltwiseError {
     const name = this.#description ? `The agent ${JSON.stringify(this.#description)}` : "This agent";
     return new HaltwiseError("not_running", `${name} is in no runtime yet: it joins one at its first message`);
   }
 
-  /**
-   * Has `factory` make the agent for a seat.
-   * @internal
-   */
-  static seat(factory: () => unknown, seat: Seat): RoutedAgent {
+  /** Calls `factory`, and binds the agent that it makes. @internal */
+  static create(factory: () => unknown, binding: AgentBinding): RoutedAgent {
     const refuse = (cause: string) =>
-      new HaltwiseError("invalid_argument", `The factory of ${JSON.stringify(seat.id.type)} must return ${cause}`);
+      new HaltwiseError("invalid_argument", `The factory of ${JSON.stringify(binding.id.type)} must return ${cause}`);
     let agent: unknown;
     try {
-      filling = seat;
+      pendingBinding = binding;
       agent = factory();
     } finally {
-      filling = undefined;
+      pendingBinding = undefined;
     }
     if (isPromise(agent)) {
-      quiet(Promise.resolve(agent));
+      markHandled(Promise.resolve(agent));
       throw refuse("a RoutedAgent, not a promise");
     }
     if (!isObject(agent) || !(#routes in agent)) throw refuse("a RoutedAgent");
-    if (agent.#seat !== seat && agent.#seat?.runtime === seat.runtime) throw refuse("a new agent for each key");
-    agent.#seat = seat;
+    if (agent.#binding !== binding && agent.#binding?.runtime === binding.runtime)
+      throw refuse("a new agent for each key");
+    agent.#binding = binding;
     return agent;
   }
 

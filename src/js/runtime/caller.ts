@@ -1,7 +1,7 @@
 /** Traces code to the handler that started it, across `await`, on hosts that have `AsyncLocalStorage`. */
 
-/** A call to a user's handler. */
-export type Call = {
+/** One invocation of a user's handler. */
+export type Invocation = {
   /** Identifies the runtime. */
   runtime: object;
   /** The run that it belongs to. */
@@ -12,23 +12,23 @@ export type Call = {
   controller?: AbortController;
 };
 
-type Storage = { run<T>(call: Call, work: () => T): T; getStore(): Call | undefined };
+type Storage = { run<T>(invocation: Invocation, work: () => T): T; getStore(): Invocation | undefined };
 type Host = { process?: { getBuiltinModule?(name: string): { AsyncLocalStorage: new () => Storage } | undefined } };
 
 /** Null on a host that has none. It is looked up and not imported, so that bundlers for browsers do not see it. */
 let storage: Storage | null | undefined;
 
-/** Runs a handler, so that all it goes on to do can be traced to `call`. */
-export function runAs<T>(call: Call, work: () => T): T {
+/** Runs a handler, so that all it goes on to do can be traced to `invocation`. */
+export function runAs<T>(invocation: Invocation, work: () => T): T {
   if (storage === undefined) {
     const hooks = (globalThis as Host).process?.getBuiltinModule?.("node:async_hooks");
     storage = hooks ? new hooks.AsyncLocalStorage() : null;
   }
-  return storage ? storage.run(call, work) : work();
+  return storage ? storage.run(invocation, work) : work();
 }
 
-/** The call that the code now running belongs to, if it is a handler that was cut off when `runtime` stopped. */
-export function stoppedCaller(runtime: object): Call | undefined {
-  const call = storage?.getStore();
-  return call?.runtime === runtime && call.run.stopped && !call.ended ? call : undefined;
+/** The invocation that the current code belongs to, if that was still running when `runtime` stopped. */
+export function stoppedCaller(runtime: object): Invocation | undefined {
+  const invocation = storage?.getStore();
+  return invocation?.runtime === runtime && invocation.run.stopped && !invocation.ended ? invocation : undefined;
 }

@@ -1,21 +1,21 @@
 /** One run of a runtime, up to its stop: it keeps the messages, and does what the pump says. */
 
 import { HaltwiseError } from "../core/errors.js";
-import { type Call, runAs } from "./caller.js";
-import { type Deferred, defer, quiet, settle } from "./promises.js";
+import { type Invocation, runAs } from "./caller.js";
+import { type Deferred, defer, markHandled, settle } from "./promises.js";
 import { Pump, type PumpHost } from "./pump.js";
 import { Router } from "./router.js";
 import { type AgentId, DropMessage, type InterventionHandler, type MessageContext, type TopicId } from "./types.js";
 
-/** What outlasts a run. */
-export type Setting = {
+/** What a run needs from its runtime, which outlasts it. */
+export type RuntimeHost = {
   /** Identifies the runtime. */
   runtime: object;
   interventions: readonly InterventionHandler[];
   /** The agent with this key, of the type that the router knows by this number. */
   agent(type: number, key: string): Receiver;
   report(error: unknown): void;
-  /** A moment to ask whether to stop. */
+  /** Called whenever the runtime may check whether to stop. */
   checkpoint(): void;
 };
 
@@ -27,24 +27,28 @@ export type Callback = (outcome: unknown) => void;
 
 type Envelope = { message: unknown } & (
   | { kind: "publish"; sender: AgentId | null; topicId: TopicId }
-  | { kind: "send"; sender: AgentId | null; recipient: AgentId; answer: Deferred<unknown> }
-  | { kind: "response"; sender: AgentId; recipient: AgentId | null; answer: Deferred<unknown> }
+  | { kind: "send"; sender: AgentId | null; recipient: AgentId; result: Deferred<unknown> }
+  | { kind: "response"; sender: AgentId; recipient: AgentId | null; result: Deferred<unknown> }
 );
 
+/** Keeps one run's messages, and calls users' handlers with them. */
 export class Dispatch implements PumpHost {
-  readonly #setting: Setting;
+  readonly #host: RuntimeHost;
   /** Gone once the run has stopped, which is how late work is known. */
   #router: Router | undefined;
   readonly #pump: Pump;
   #started = false;
-  /** By ticket: the messages in the queue, and the sends that are being answered. */
+  /**
+   * The messages in the queue, and the sends that await a response, by ticket: the number that the engine knows each
+   * by.
+   */
   readonly #envelopes = new Map<number, Envelope>();
   #nextTicket = 0;
   readonly #controllers = new Set<AbortController>();
 
-  constructor(setting: Setting) {
-    this.#setting = setting;
-    this.#router = new Router(setting.interventions.length);
+  constructor(host: RuntimeHost) {
+    this.#host = host;
+    this.#router = new Router(host.interventions.length);
     this.#pump = new Pump(this.#router, this);
   }
 
@@ -80,9 +84,9 @@ export class Dispatch implements PumpHost {
   send(message: unknown, recipient: AgentId, sender: AgentId | null): Promise<unknown> {
     const ticket = this.#nextTicket;
     this.#router?.enqueue(ticket, (router) => router.send(ticket, recipient.type));
-    const answer = defer();
-    this.#keep({ kind: "send", message, sender, recipient, answer });
-    return answer.promise;
+    const result = defer();
+    this.#keep({ kind: "send", message, sender, recipient, result });
+    return result.promise;
   }
 
   /** Settles every send, aborts every handler, and returns the messages never delivered. */
@@ -94,8 +98,8 @@ export class Dispatch implements PumpHost {
     for (const envelope of this.#envelopes.values()) {
       if (envelope.kind === "publish") continue;
       error ??= new HaltwiseError("not_running", "The runtime stopped before the message was answered");
-      quiet(envelope.answer.promise);
-      envelope.answer.reject(error);
+      markHandled(envelope.result.promise);
+      envelope.result.reject(error);
     }
     this.#envelopes.clear();
     for (const controller of this.#controllers) controller.abort();
@@ -106,11 +110,11 @@ export class Dispatch implements PumpHost {
 
   intervene(ticket: number, index: number): void {
     const envelope = this.#envelopes.get(ticket);
-    const handler = this.#setting.interventions[index];
+    const handler = this.#host.interventions[index];
     if (!envelope || !handler) return;
-    const call: Call = { runtime: this.#setting.runtime, run: this };
+    const invocation: Invocation = { runtime: this.#host.runtime, run: this };
     const resume = (pass: boolean) => {
-      this.#end(call);
+      this.#end(invocation);
       if (!pass) this.#envelopes.delete(ticket);
       this.#router?.resume(pass);
       this.#wake();
@@ -127,16 +131,16 @@ export class Dispatch implements PumpHost {
       if (result !== undefined) envelope.message = result;
       resume(result !== DropMessage);
     };
-    settle(() => runAs(call, () => this.#show(envelope, handler, call)), done, failed);
+    settle(() => runAs(invocation, () => this.#show(envelope, handler, invocation)), done, failed);
   }
 
-  #show(envelope: Envelope, handler: InterventionHandler, call: Call): unknown {
+  #show(envelope: Envelope, handler: InterventionHandler, invocation: Invocation): unknown {
     switch (envelope.kind) {
       case "publish":
-        return handler.onPublish?.(envelope.message, this.#context(envelope, call));
+        return handler.onPublish?.(envelope.message, this.#context(envelope, invocation));
       case "send": {
         const { message, recipient } = envelope;
-        return handler.onSend?.(message, Object.assign(this.#context(envelope, call), { recipient }));
+        return handler.onSend?.(message, Object.assign(this.#context(envelope, invocation), { recipient }));
       }
       case "response":
         return handler.onResponse?.(envelope.message, { sender: envelope.sender, recipient: envelope.recipient });
@@ -146,16 +150,16 @@ export class Dispatch implements PumpHost {
   deliver(ticket: number, type: number): void {
     const envelope = this.#envelopes.get(ticket);
     if (!envelope || envelope.kind === "response") return;
-    const call: Call = { runtime: this.#setting.runtime, run: this };
+    const invocation: Invocation = { runtime: this.#host.runtime, run: this };
     const finish = () => {
-      this.#end(call);
+      this.#end(invocation);
       this.#router?.finish();
       this.#wake();
     };
     const done = (message: unknown) => {
       if (envelope.kind === "send" && this.#router) {
-        const { sender, recipient, answer } = envelope;
-        this.#envelopes.set(ticket, { kind: "response", message, sender: recipient, recipient: sender, answer });
+        const { sender, recipient, result } = envelope;
+        this.#envelopes.set(ticket, { kind: "response", message, sender: recipient, recipient: sender, result });
         this.#router.enqueue(ticket, (router) => router.respond(ticket));
       }
       finish();
@@ -166,18 +170,18 @@ export class Dispatch implements PumpHost {
       this.#fail(envelope, error);
     };
     const key = envelope.kind === "send" ? envelope.recipient.key : envelope.topicId.source;
-    const agent = this.#setting.agent(type, key);
-    runAs(call, () => agent.receive(envelope.message, this.#context(envelope, call), done, failed));
+    const agent = this.#host.agent(type, key);
+    runAs(invocation, () => agent.receive(envelope.message, this.#context(envelope, invocation), done, failed));
   }
 
   release(ticket: number): void {
     const envelope = this.#envelopes.get(ticket);
     this.#envelopes.delete(ticket);
-    if (envelope?.kind === "response") envelope.answer.resolve(envelope.message);
+    if (envelope?.kind === "response") envelope.result.resolve(envelope.message);
   }
 
   checkpoint(): void {
-    this.#setting.checkpoint();
+    this.#host.checkpoint();
   }
 
   #keep(envelope: Envelope): void {
@@ -192,12 +196,12 @@ export class Dispatch implements PumpHost {
 
   #fail(envelope: Envelope, error: unknown): void {
     if (!this.#router) return;
-    if (envelope.kind === "publish") this.#setting.report(error);
-    else envelope.answer.reject(error);
+    if (envelope.kind === "publish") this.#host.report(error);
+    else envelope.result.reject(error);
   }
 
-  #context(envelope: Envelope, call: Call): MessageContext {
-    const signal = () => this.#signal(call);
+  #context(envelope: Envelope, invocation: Invocation): MessageContext {
+    const signal = () => this.#signal(invocation);
     return {
       sender: envelope.sender,
       topicId: envelope.kind === "publish" ? envelope.topicId : null,
@@ -207,17 +211,17 @@ export class Dispatch implements PumpHost {
     };
   }
 
-  /** Each call has its own, so that the listeners which handlers leave on it do not pile up over a long run. */
-  #signal(call: Call): AbortSignal {
-    if (call.controller) return call.controller.signal;
-    call.controller = new AbortController();
-    if (!call.ended && this.#router) this.#controllers.add(call.controller);
-    else if (!call.ended) call.controller.abort();
-    return call.controller.signal;
+  /** Each invocation has its own, so that the listeners which handlers leave on it do not pile up over a long run. */
+  #signal(invocation: Invocation): AbortSignal {
+    if (invocation.controller) return invocation.controller.signal;
+    invocation.controller = new AbortController();
+    if (!invocation.ended && this.#router) this.#controllers.add(invocation.controller);
+    else if (!invocation.ended) invocation.controller.abort();
+    return invocation.controller.signal;
   }
 
-  #end(call: Call): void {
-    call.ended = this.#router !== undefined;
-    if (call.controller) this.#controllers.delete(call.controller);
+  #end(invocation: Invocation): void {
+    invocation.ended = this.#router !== undefined;
+    if (invocation.controller) this.#controllers.delete(invocation.controller);
   }
 }

@@ -1,9 +1,9 @@
 import { HaltwiseError } from "../core/errors.js";
 import { readRecipient, readTopic } from "./address.js";
-import { RoutedAgent, type Seat } from "./agent.js";
+import { type AgentBinding, RoutedAgent } from "./agent.js";
 import { stoppedCaller } from "./caller.js";
 import type { Callback, Dispatch, Receiver } from "./dispatch.js";
-import { quiet, settle } from "./promises.js";
+import { markHandled, settle } from "./promises.js";
 import type { AgentId, MessageContext } from "./types.js";
 
 /** A registered type, with its agents by key. `index` is the router's number for it. */
@@ -20,11 +20,11 @@ export type Current = { run?: Dispatch | undefined };
 
 /** The result of a publish or send by a handler that was stopped. It need not be awaited. */
 export function refuseLate(): Promise<never> {
-  return quiet(Promise.reject(new HaltwiseError("not_running", "The run that this handler was in has stopped")));
+  return markHandled(Promise.reject(new HaltwiseError("not_running", "The run that this handler was in has stopped")));
 }
 
 /** One agent, as its runtime sees it. It outlasts a stop, and keeps the handlers of a stopped run out of the next. */
-export class Instance implements Seat, Receiver {
+export class Instance implements AgentBinding, Receiver {
   readonly id: AgentId;
   readonly runtime: Current;
   readonly #registration: Registration;
@@ -41,7 +41,7 @@ export class Instance implements Seat, Receiver {
   receive(message: unknown, context: MessageContext, done: Callback, failed: Callback): void {
     const { run } = this.runtime;
     const handle = () => {
-      this.#agent ??= RoutedAgent.seat(this.#registration.factory, this);
+      this.#agent ??= RoutedAgent.create(this.#registration.factory, this);
       return RoutedAgent.receive(this.#agent, message, context);
     };
     const ending = (then: Callback) => (outcome: unknown) => {
@@ -53,18 +53,21 @@ export class Instance implements Seat, Receiver {
   }
 
   publish(message: unknown, topicId: unknown): Promise<void> {
-    return this.#speak(readTopic, topicId, (run, topic) => {
+    return this.#enqueue(readTopic, topicId, (run, topic) => {
       const except = topic.source === this.id.key ? this.#registration.index : undefined;
       return run.publish(message, topic, this.id, except);
     });
   }
 
   send(message: unknown, recipient: unknown): Promise<unknown> {
-    return this.#speak(readRecipient, recipient, (run, id) => run.send(message, id, this.id));
+    return this.#enqueue(readRecipient, recipient, (run, id) => run.send(message, id, this.id));
   }
 
-  /** Where a call cannot be traced, it is late if the only handlers that could have made it were stopped. */
-  #speak<A, T>(
+  /**
+   * Without `AsyncLocalStorage`, a message counts as late if all of this agent's running handlers belong to stopped
+   * runs.
+   */
+  #enqueue<A, T>(
     read: (address: unknown) => A,
     address: unknown,
     queue: (run: Dispatch, to: A) => Promise<T>,

@@ -25,6 +25,7 @@ export type PumpHost = {
   checkpoint(): void;
 };
 
+/** The loop that drains a router's queue. */
 export class Pump {
   readonly #host: PumpHost;
   #router: Router | undefined;
@@ -64,7 +65,7 @@ export class Pump {
     return backoff.promise;
   }
 
-  /** The host hears no more, even in the middle of a broadcast. */
+  /** Makes no more calls to the host, even in the middle of a broadcast. */
   stop(): void {
     this.#router = undefined;
     this.#endBackoff();

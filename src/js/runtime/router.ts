@@ -1,6 +1,6 @@
 /**
  * The engine's router, which `src/wasm/runtime.rs` describes. A runtime may run for as long as its process does, so this
- * notes what the router holds, and builds it again if the engine restarts.
+ * records what is in the router, and builds it again if the engine restarts.
  */
 
 import { engine, engineGeneration } from "../engine/load.js";
@@ -12,6 +12,7 @@ export const [CHECKPOINT, INTERVENE, BROADCAST, REQUEST, REPLY] = [0, 1, 2, 3, 4
 /** A call that put something into the router, and that can be made again. */
 type Entry = (handle: Handle) => void;
 
+/** A handle on the engine's router that survives a restart of the engine. */
 export class Router {
   readonly #interventions: number;
   readonly #types: Entry[] = [];
@@ -19,8 +20,8 @@ export class Router {
   readonly #queue = new Map<number, Entry>();
   /** How many intervention handlers have passed the head of the queue. */
   #passed = 0;
-  /** The ticket that the next of them has now. */
-  #held: number | undefined;
+  /** The ticket of the message that the next intervention handler is working on. */
+  #intervening: number | undefined;
   #running = 0;
   #handle!: Handle;
   #generation = 0;
@@ -58,7 +59,7 @@ export class Router {
   step(): Uint32Array {
     const step = this.#live().step();
     if (step[0] === INTERVENE) {
-      this.#held = step[1];
+      this.#intervening = step[1];
     } else if (step.length > 1) {
       this.#dequeue(step[1]);
       this.#running += step.length - 2;
@@ -70,8 +71,8 @@ export class Router {
   resume(pass: boolean): void {
     this.#live().resume(pass);
     if (pass) this.#passed++;
-    else this.#dequeue(this.#held);
-    this.#held = undefined;
+    else this.#dequeue(this.#intervening);
+    this.#intervening = undefined;
   }
 
   /** Reports that an agent's handler has ended. */
@@ -99,8 +100,8 @@ export class Router {
       handle.step();
       handle.resume(true);
     }
-    if (this.#held !== undefined) handle.step();
-    // A checkpoint may have been due, and this makes one so.
+    if (this.#intervening !== undefined) handle.step();
+    // A checkpoint may have been due when the engine restarted, and `finish` schedules one.
     if (this.#handle) handle.finish();
     [this.#handle, this.#generation] = [handle, generation];
     return handle;

@@ -5,7 +5,7 @@ import type { RoutedAgent } from "./agent.js";
 import { stoppedCaller } from "./caller.js";
 import { Dispatch } from "./dispatch.js";
 import { type Current, Instance, type Registration, refuseLate } from "./instance.js";
-import { type Deferred, defer, isPromise, quiet, settle } from "./promises.js";
+import { type Deferred, defer, isPromise, markHandled, settle } from "./promises.js";
 import {
   type AgentId,
   DefaultTopicId,
@@ -38,7 +38,7 @@ export class SingleThreadedAgentRuntime {
     options: {
       /** Each message passes these, in order, before it is delivered. */
       interventionHandlers?: readonly InterventionHandler[];
-      /** Hears what a handler, factory or intervention threw on a publish. Defaults to `console.error`. */
+      /** Called with what a handler, factory or intervention threw on a publish. Defaults to `console.error`. */
       onError?: (error: unknown) => void;
     } = {},
   ) {
@@ -89,7 +89,7 @@ export class SingleThreadedAgentRuntime {
   }
 
   /**
-   * Sends to one agent, and resolves with its answer. A type alone means its instance with the key "default".
+   * Sends to one agent, and resolves with its response. A type alone means its instance with the key "default".
    * Rejects if the handler throws, the message or its response is dropped, or the runtime stops first.
    */
   sendMessage(message: unknown, recipient: AgentId | string): Promise<unknown> {
@@ -115,7 +115,7 @@ export class SingleThreadedAgentRuntime {
   }
 
   /**
-   * Stops once `test` is true. It is asked at once, after each message's interventions, after each delivery, and every
+   * Stops once `test` is true. It is called at once, after each message's interventions, after each delivery, and every
    * 50 ms. If it throws, this rejects and the runtime goes on.
    */
   async stopWhen(test: () => boolean): Promise<Stopped> {
@@ -123,7 +123,7 @@ export class SingleThreadedAgentRuntime {
     return this.#stopWhen(test, true);
   }
 
-  /** The engine's side is made on demand and freed at each stop, so a stopped runtime holds none of its memory. */
+  /** The engine's side is made on demand and freed at each stop, so a stopped runtime uses none of its memory. */
   #run(): Dispatch {
     if (this.#current.run) return this.#current.run;
     const run = new Dispatch({
@@ -131,7 +131,7 @@ export class SingleThreadedAgentRuntime {
       interventions: this.#interventions,
       agent: (type, key) => this.#instance(this.#registrations[type] as Registration, key),
       report: (error) => this.#report(error),
-      checkpoint: () => this.#askWaiters(),
+      checkpoint: () => this.#checkWaiters(),
     });
     for (const { type, topics } of this.#registrations) run.register(type, topics);
     this.#current.run = run;
@@ -149,15 +149,15 @@ export class SingleThreadedAgentRuntime {
 
   #report(error: unknown): void {
     const onError = this.#onError;
-    const hear = () => onError(error);
-    settle(hear, () => {}, log);
+    const report = () => onError(error);
+    settle(report, () => {}, log);
   }
 
   #stopWhen(test: () => unknown, polled: boolean, isSecondLook = false): Stopped | Promise<Stopped> {
     const { run } = this.#current;
     // `start()` may be the caller's next line.
     if (!run?.started && !isSecondLook) return Promise.resolve().then(() => this.#stopWhen(test, polled, true));
-    if (holds(test)) return this.#stop();
+    if (isMet(test)) return this.#stop();
     if (!run?.started) {
       if (!run || run.idle) return this.#stop();
       throw new HaltwiseError("not_running", "Messages are waiting, but the runtime is not running: call start()");
@@ -168,10 +168,10 @@ export class SingleThreadedAgentRuntime {
     return waiter.promise;
   }
 
-  #askWaiters(): void {
+  #checkWaiters(): void {
     for (const waiter of this.#waiters) {
       try {
-        if (holds(waiter.test) && this.#waiters.has(waiter)) this.#stop();
+        if (isMet(waiter.test) && this.#waiters.has(waiter)) this.#stop();
       } catch (error) {
         this.#waiters.delete(waiter);
         waiter.reject(error);
@@ -183,7 +183,7 @@ export class SingleThreadedAgentRuntime {
     if (this.#poll || ![...this.#waiters].some((waiter) => waiter.polled)) return;
     this.#poll = setTimeout(() => {
       this.#stopPolling();
-      this.#askWaiters();
+      this.#checkWaiters();
       this.#keepPolling();
     }, POLL_MS);
   }
@@ -216,10 +216,10 @@ function readIntervention(handler: InterventionHandler, index: number): Interven
 }
 
 /** A promise is truthy, so an async test would otherwise stop the runtime at once. */
-function holds(test: () => unknown): boolean {
+function isMet(test: () => unknown): boolean {
   const result = test();
   if (!isPromise(result)) return Boolean(result);
-  quiet(Promise.resolve(result));
+  markHandled(Promise.resolve(result));
   throw new HaltwiseError("invalid_argument", "must return true or false, not a promise", { path: "test" });
 }
 

@@ -19,7 +19,7 @@ export class Termination {
   }
 }
 
-/** A value that is refused at one of these was never meant as a `Message`. */
+/** If a published value is invalid at one of these paths, it was never meant as a `Message`. */
 const DEFINING_KEYS = /^message(\.(source|type|role|content))?$/;
 
 /**
@@ -40,7 +40,7 @@ export class TerminationHandler implements InterventionHandler {
     this.#policy = condition === undefined ? undefined : policyOf(condition, "condition");
   }
 
-  /** Whether a `Termination` was published or the condition has fired. Reading it judges the deadlines. */
+  /** Whether a `Termination` was published or the condition has fired. Reading it checks the deadlines. */
   get hasTerminated(): boolean {
     return this.#ending() !== undefined;
   }
@@ -108,7 +108,10 @@ export class TerminationHandler implements InterventionHandler {
     return this.#run;
   }
 
-  /** Ending the run, where a pause would also hold its clocks, frees an `ExternalTermination` for the next one. */
+  /**
+   * Saves the run and ends it. A pause would stop its clocks too, but would not free an `ExternalTermination` for the
+   * next run.
+   */
   #suspend(): void {
     const run = this.#run;
     if (!run || this.hasTerminated) return;

@@ -39,24 +39,24 @@ export interface InterventionHandler {
   onPublish?(message: unknown, context: MessageContext): unknown;
   /** Sees each sent message. What it throws goes to the sender. */
   onSend?(message: unknown, context: MessageContext & { recipient: AgentId }): unknown;
-  /** Sees each answer to a send. What it throws goes to whoever awaits the answer. */
+  /** Sees each response to a send. What it throws goes to whoever awaits the response. */
   onResponse?(message: unknown, context: { sender: AgentId; recipient: AgentId | null }): unknown;
 }
 
-/** What a runtime answers when it stops. */
+/** What a runtime returns when it stops. */
 export type Stopped = {
-  /** The messages that were never delivered, in order, one held in an intervention included. */
+  /** The messages that were never delivered, in order, including one that an intervention was working on. */
   undelivered: unknown[];
 };
 
 /**
- * The key of the method by which one of our own intervention handlers hears that its runtime has started.
+ * The key of the method by which one of our own intervention handlers learns that its runtime has started.
  * @internal
  */
 export const onStart: unique symbol = /* @__PURE__ */ Symbol("onStart");
 
 /**
- * The method takes the runtime's way to report an error, and answers with what to call at the stop.
+ * The method takes the runtime's way to report an error, and returns a function to call at the stop.
  * @internal
  */
 export type RunObserver = { [onStart]?(report: (error: unknown) => void): () => void };

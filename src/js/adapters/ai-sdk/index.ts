@@ -18,13 +18,13 @@ import { STOPPED } from "../../run/race.js";
 import { AgentLoop } from "../agent-loop.js";
 import { Notes } from "../notes.js";
 import { FEEDBACK, feedbackTool, isFeedback } from "./feedback.js";
-import { monitoredModel, type Shared } from "./model.js";
+import { monitoredModel, type RequestContext } from "./model.js";
 import { monitoredCallbacks, monitoredTools } from "./tools.js";
 
 type GenerateOptions<TOOLS extends ToolSet> = Parameters<typeof generateText<TOOLS>>[0];
 type StreamOptions<TOOLS extends ToolSet> = Parameters<typeof streamText<TOOLS>>[0];
 
-/** What gives inline callbacks their types. Whether the options are right is for the function that gets them to say. */
+/** Gives inline callbacks their types. The SDK's function that receives the options checks the rest. */
 type Callbacks<TOOLS extends ToolSet> = { tools?: TOOLS } & {
   [Name in Prepare]?: PrepareStep<NoInfer<TOOLS>>;
 } & Partial<
@@ -69,7 +69,7 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
   const onStep = options.onStepEnd ? "onStepEnd" : "onStepFinish";
   const onEnd = options.onEnd ? "onEnd" : "onFinish";
   const prepareStep = options.prepareStep ?? options.experimental_prepareStep;
-  const shared: Shared = { loop, notes: newNotes(), options };
+  const context: RequestContext = { loop, notes: newNotes(), options };
   let hasStarted = false;
 
   return {
@@ -81,31 +81,31 @@ export function withMonitor(monitor: Monitor, given: Given, settings: { wrapUp?:
       // Steering may prepare the first step again.
       if (hasStarted && step.stepNumber === 0 && !options.experimental_steering) throw usedTwice();
       hasStarted = true;
-      return loop.failing(async () => {
-        await loop.takeTask(() => toMessages(step.messages));
-        const answer = await loop.race(() => prepareStep?.(step));
-        const prepared = answer === STOPPED ? undefined : answer;
+      return loop.failOnError(async () => {
+        await loop.checkTask(() => toMessages(step.messages));
+        const result = await loop.race(() => prepareStep?.(step));
+        const prepared = result === STOPPED ? undefined : result;
         const active = prepared?.activeTools ?? options.activeTools ?? options.experimental_activeTools;
         const forbidsTools = loop.run.verifier && (prepared?.toolChoice ?? options.toolChoice) === "none";
-        const model = monitoredModel(prepared?.model ?? step.model, { ...shared, forbidsTools });
+        const model = monitoredModel(prepared?.model ?? step.model, { ...context, forbidsTools });
         const activeTools = active && [...active, FEEDBACK];
         return { ...prepared, model, activeTools, ...(forbidsTools && { toolChoice: "auto" }) };
       });
     },
 
     stopWhen: ({ steps }) =>
-      loop.failing(async () => {
+      loop.failOnError(async () => {
         await loop.endStep(toMessages(steps.slice(-1)));
         const isRejected = steps.at(-1)?.toolCalls.some(isFeedback);
         if (!loop.run.poll() && !isRejected && (await loop.race(() => isMet(options, steps))) === true)
-          await loop.goesOn();
+          await loop.tryCompleteAfterTools();
         // Going on lets the SDK report the caller's abort in its own way.
         return loop.run.isOver() && !options.abortSignal?.aborted;
       }),
 
     async [onStep](step: StepResult<ToolSet>) {
       try {
-        await loop.failing(() => loop.offerResults(toMessages(step)));
+        await loop.failOnError(() => loop.endStepIfComplete(toMessages(step)));
       } finally {
         await options[onStep]?.(step);
       }
@@ -144,7 +144,7 @@ async function isMet(options: Given, steps: StepResult<ToolSet>[]): Promise<bool
   return ask(mayBeDefault ? steps.slice(1) : steps);
 }
 
-function newNotes(): Shared["notes"] {
+function newNotes(): RequestContext["notes"] {
   return new Notes(
     ({ role, content }) => (role === "tool" ? content.find((part) => "toolCallId" in part)?.toolCallId : undefined),
     (role, text) => ({ role: role === "user" ? role : "assistant", content: [{ type: "text", text }] }),

@@ -9,18 +9,18 @@ import { yieldToEventLoop } from "../../core/event-loop.js";
 import { isStep } from "../../core/message.js";
 import { toMessages } from "../../formats/index.js";
 import { STOPPED } from "../../run/race.js";
-import { type AgentLoop, briefly } from "../agent-loop.js";
+import { type AgentLoop, withinGrace } from "../agent-loop.js";
 import { type Exchange, LEAST_RESPONSES_CAP } from "../exchange.js";
 import { isMistral, type Notes } from "../notes.js";
 import { feedbackCall, withoutFeedbackTool } from "./feedback.js";
-import { type AnyPart, isClientCall, type Model, type Params, type Part, Relay } from "./relay.js";
+import { type AnyPart, isClientCall, type Model, type Params, type Part, PartRelay } from "./relay.js";
 import { capOf, toolsOff, withCap } from "./settings.js";
 
 type Response = Awaited<ReturnType<Model["doGenerate"]>>;
 type Ending = Pick<Response, "finishReason" | "usage" | "providerMetadata">;
 
 /** What the requests of one call of `generateText` or `streamText` share. */
-export type Shared = {
+export type RequestContext = {
   loop: AgentLoop;
   notes: Notes<Params["prompt"][number]>;
   /** The caller's `toolChoice` for this step is "none", which is kept from the SDK so that it may run our own tool. */
@@ -29,15 +29,16 @@ export type Shared = {
 };
 
 const SOURCE = "assistant";
-/** The models whose input is reported as their stream begins, though only in its raw chunks. */
+/** The models that report their input tokens as their stream begins, though only in its raw chunks. */
 const REPORTS_EARLY = /anthropic|claude|gemini/;
 
-export function monitoredModel(given: LanguageModel, shared: Shared): LanguageModel {
+/** Wraps a model, or a model's id, so that each of its requests is a call of the monitor. */
+export function monitoredModel(given: LanguageModel, context: RequestContext): LanguageModel {
   const provider = globalThis.AI_SDK_DEFAULT_PROVIDER ?? gateway;
   const model = (typeof given === "string" ? provider.languageModel(given) : given) as Model;
   const methods: Partial<Model> = {
-    doGenerate: (params) => new ModelRequest(model, params, shared).generate(),
-    doStream: (params) => new ModelRequest(model, params, shared).stream(),
+    doGenerate: (params) => new ModelRequest(model, params, context).generate(),
+    doStream: (params) => new ModelRequest(model, params, context).stream(),
   };
   return new Proxy(methods as Model, { get: (_, key: keyof Model) => methods[key] ?? model[key] });
 }
@@ -51,13 +52,13 @@ class ModelRequest {
   constructor(
     private readonly model: Model,
     private readonly params: Params,
-    private readonly shared: Shared,
+    private readonly context: RequestContext,
   ) {}
 
   async generate(): Promise<Response> {
     try {
       const response = await this.#send((params) => this.model.doGenerate(params));
-      if (!response || !this.#exchange) return { content: [], warnings: [], ...(await this.#cut()) };
+      if (!response || !this.#exchange) return { content: [], warnings: [], ...(await this.#endPartial()) };
       const [content, ending] = await this.#end(this.#exchange, response.content, response.content, response);
       return { ...response, ...ending, content };
     } catch (error) {
@@ -90,12 +91,12 @@ class ModelRequest {
 
   /** Passes the provider's parts on as they come, so that a slow reader does not look like an idle model. */
   async #relay(reader: ReadableStreamDefaultReader<Part> | undefined, pass: (part: Part) => void): Promise<void> {
-    const [exchange, { loop }] = [this.#exchange, this.shared];
-    if (!exchange || !reader) return pass({ type: "finish", ...(await this.#cut()) });
-    const relay = new Relay(exchange, pass, this.params.includeRawChunks);
+    const [exchange, { loop }] = [this.#exchange, this.context];
+    if (!exchange || !reader) return pass({ type: "finish", ...(await this.#endPartial()) });
+    const relay = new PartRelay(exchange, pass, this.params.includeRawChunks);
     const read = await loop.race(async () => {
       while (!relay.finish) {
-        const next = await (relay.hasFailed ? briefly(reader.read()) : reader.read());
+        const next = await (relay.hasFailed ? withinGrace(reader.read()) : reader.read());
         if (!next?.value || loop.signal.aborted) break;
         relay.take(next.value);
         await yieldToEventLoop();
@@ -107,12 +108,12 @@ class ModelRequest {
     if (relay.hasFailed) await exchange.fail();
     // Reading what is left, which is at most the end of the body, keeps the connection fit for reuse.
     (relay.finish ? reader.read() : reader.cancel(loop.signal.reason)).catch(() => {});
-    // A request that the SDK has let go of may end after the next has begun.
+    // A request that the SDK has cancelled may end after the next has begun.
     if (this.#isCancelled) return;
-    if (read === STOPPED) ending = await this.#cut();
+    if (read === STOPPED) ending = await this.#endPartial();
     else if (!relay.hasFailed) {
       [rest, ending] = await this.#end(exchange, relay.content, relay.rest, ending ?? this.#unfinished());
-      loop.holdIdle();
+      loop.pauseIdle();
     }
     for (const part of rest) pass(part);
     if (ending) pass({ ...relay.finish, ...ending, type: "finish" });
@@ -120,7 +121,7 @@ class ModelRequest {
 
   /** Retries here, by the SDK's own rules, so that a stop ends the wait between attempts and any error is final. */
   async #send<T>(request: (params: Params) => PromiseLike<T>): Promise<T | undefined> {
-    const [{ provider, modelId: model }, { loop, notes, options, forbidsTools }] = [this.model, this.shared];
+    const [{ provider, modelId: model }, { loop, notes, options, forbidsTools }] = [this.model, this.context];
     const given = withoutFeedbackTool(this.params);
     const exchange = await loop.beginCall(
       { source: SOURCE, model, prompt: given, maxOutputTokens: capOf(given) },
@@ -129,7 +130,7 @@ class ModelRequest {
     this.#exchange = exchange;
     if (!exchange) return undefined;
 
-    const abortSignal = AbortSignal.any([loop.signal, given.abortSignal ?? []].flat());
+    const abortSignal = loop.signalWith(given.abortSignal);
     const prompt = notes.addTo(given.prompt, loop.notesFor(exchange), isMistral(model));
     let toolChoice = given.toolChoice && { ...given.toolChoice };
     if (forbidsTools && given.tools) toolChoice = { type: "none" };
@@ -155,19 +156,22 @@ class ModelRequest {
     }
   }
 
-  /** Gives the monitor the whole `content`. Returns what the SDK may have of `parts`, and the ending to go with them. */
+  /**
+   * Gives the monitor the whole `content`. Returns the `parts` that the SDK may see, and the ending to go with them.
+   */
   async #end<P extends AnyPart>(
     exchange: Exchange,
     content: AnyPart[],
     parts: P[],
     ending: Ending,
   ): Promise<[P[], Ending]> {
-    const [{ provider, modelId }, { loop, options, forbidsTools }] = [this.model, this.shared];
+    const [{ provider, modelId }, { loop, options, forbidsTools }] = [this.model, this.context];
     const { finishReason, usage, providerMetadata } = ending;
     const step = { content, finishReason, usage, providerMetadata, model: { provider, modelId } };
     await loop.endCall(exchange, toMessages(step, { source: SOURCE }));
 
-    // A call can be refused only by its `execute`. The SDK runs none after a cut, and leaves those without one to a page.
+    // Only a tool's `execute` can refuse a call. The SDK never calls it after a truncated response, and passes the
+    // calls of tools that have none to the browser. So such calls are removed instead.
     const canRefuse = ({ toolName = "" }: AnyPart) =>
       options.tools?.[toolName]?.execute && !exchange.call.step?.refusals.includes("cutShort");
     const mayStay = (call: AnyPart) =>
@@ -179,8 +183,8 @@ class ModelRequest {
 
     const isForced = /^(required|tool)$/.test(this.params.toolChoice?.type ?? "");
     if (loop.run.isOver() || kept.length < parts.length) this.#waiveToolChoice();
-    // Unless it is answered, the SDK goes on for a provider's tool that is still at work or a steering message, and
-    // throws for a call that was required.
+    // In these cases the response is not final. The SDK continues by itself for a provider's tool that is still running
+    // or for a steering message, and throws if a required tool call is missing.
     else if (
       !loop.isPaused &&
       (isForced || isWaiting(content) || (options.experimental_steering && !loop.run.verifier))
@@ -195,19 +199,26 @@ class ModelRequest {
       await options.output.parseCompleteOutput({ text }, {} as never).catch((error) => loop.fail(error));
     }
     const feedback = await loop.tryComplete();
-    if (feedback === undefined) return [kept, finishReason.unified === "tool-calls" ? endedBy("stop", ending) : ending];
+    if (feedback === undefined)
+      return [kept, finishReason.unified === "tool-calls" ? withFinishReason("stop", ending) : ending];
     this.#waiveToolChoice();
-    return [[...kept, feedbackCall(loop.isPaused ? "" : feedback) as AnyPart as P], endedBy("tool-calls", ending)];
+    return [
+      [...kept, feedbackCall(loop.isPaused ? "" : feedback) as AnyPart as P],
+      withFinishReason("tool-calls", ending),
+    ];
   }
 
-  async #cut(): Promise<Ending> {
-    await this.#exchange?.cut();
+  async #endPartial(): Promise<Ending> {
+    await this.#exchange?.endPartial();
     this.params.abortSignal?.throwIfAborted();
     this.#waiveToolChoice();
     return this.#unfinished();
   }
 
-  /** The SDK throws if a response lacks a required call. It made this object for the step, and looks at it afterwards. */
+  /**
+   * The SDK throws if a response lacks a required tool call. It checks this object after the response, so changing it
+   * prevents that.
+   */
   #waiveToolChoice(): void {
     if (this.params.toolChoice) Object.assign(this.params.toolChoice, { type: "auto" });
   }
@@ -215,12 +226,12 @@ class ModelRequest {
   async #failed(error: unknown): Promise<unknown> {
     await this.#exchange?.fail();
     // Steering aborts a request in order to make it again.
-    const isSteered = this.shared.options.experimental_steering && this.params.abortSignal?.aborted;
-    if (!isSteered) await this.shared.loop.fail(error);
+    const isSteered = this.context.options.experimental_steering && this.params.abortSignal?.aborted;
+    if (!isSteered) await this.context.loop.fail(error);
     return error;
   }
 
-  /** The ending of a response that had none. Its estimated usage is the monitor's alone. */
+  /** The ending for a response that did not finish. It states no usage, since only the monitor has an estimate. */
   #unfinished(): Ending {
     const isOld = (this.model.specificationVersion as string) === "v2";
     const usage = isOld ? {} : { inputTokens: {}, outputTokens: {} };
@@ -234,8 +245,8 @@ function isWaiting(content: AnyPart[]): boolean {
   return content.some(({ type, toolCallId }) => type === "tool-call" && !answered.has(toolCallId));
 }
 
-/** Before specification 3 the reason is a string. */
-function endedBy(unified: Ending["finishReason"]["unified"], ending: Ending): Ending {
+/** Returns the ending with another finish reason. Before specification 3 the reason is a string. */
+function withFinishReason(unified: Ending["finishReason"]["unified"], ending: Ending): Ending {
   const reason = typeof ending.finishReason === "string" ? unified : { ...ending.finishReason, unified };
   return { ...ending, finishReason: reason } as Ending;
 }

@@ -13,16 +13,20 @@ export type AnyPart = { type: string; providerExecuted?: boolean; toolCallId?: s
 /** The parts that belong to the response, besides its text and reasoning. */
 const CONTENT = /^(tool-(call|result|approval-request)|file|source)$/;
 
+/** Whether a part is a tool call that the application runs, and not the provider. */
 export function isClientCall(part: AnyPart): boolean {
   return part.type === "tool-call" && !part.providerExecuted;
 }
 
-/** Follows a stream's parts. It holds back tool calls until the response is whole, so that a cut leaves none open. */
-export class Relay {
+/**
+ * Shows a stream's parts to the monitor and passes them on. It buffers tool calls until the response is whole, so that
+ * a stop in mid-stream leaves none without a result.
+ */
+export class PartRelay {
   finish: Extract<Part, { type: "finish" }> | undefined;
   hasFailed = false;
-  /** What waits for the end of the response. */
-  readonly #held: Part[] = [];
+  /** The parts that wait for the end of the response. */
+  readonly #buffered: Part[] = [];
 
   #reasoning = "";
   readonly #content: Part[] = [];
@@ -40,9 +44,9 @@ export class Relay {
     return [...said.map(([type, text]) => ({ type, text })), ...this.#content];
   }
 
-  /** The held parts, and the ends of whatever is still open. */
+  /** The buffered parts, and an end part for any text or reasoning that is still open. */
   get rest(): Part[] {
-    return [...this.#held, ...this.#ends.values()];
+    return [...this.#buffered, ...this.#ends.values()];
   }
 
   take(part: Part): void {
@@ -81,7 +85,7 @@ export class Relay {
     const isInput = part.type.startsWith("tool-input-");
     // An error waits for the usage that may follow it. Whatever follows a call or an error waits too, to keep its place,
     // but a later call's arguments may be shown as they come.
-    if (isClientCall(part) || this.hasFailed || (this.#held.length > 0 && !isInput)) this.#held.push(part);
+    if (isClientCall(part) || this.hasFailed || (this.#buffered.length > 0 && !isInput)) this.#buffered.push(part);
     else if (!isInput || !exchange.call.wrapsUp) this.pass(part);
 
     if (part.type === "tool-input-delta") exchange.delta(part.delta, "tool-call");

@@ -1,4 +1,4 @@
-/** The caller's tools and callbacks as the AI SDK is given them: none can hold a run beyond its stop. */
+/** Wraps the caller's tools and callbacks for the AI SDK, so that none can keep a run waiting after its stop. */
 
 import type { Tool, ToolSet } from "ai";
 import { UNFINISHED } from "../../call/wording.js";
@@ -7,21 +7,22 @@ import { raceWithStop, STOPPED } from "../../run/race.js";
 import type { AgentLoop } from "../agent-loop.js";
 import { isFeedback } from "./feedback.js";
 
-/** The options that are callbacks, to lay over the caller's. */
+/** Returns wrapped versions of the options that are callbacks, to spread over the caller's. */
 export function monitoredCallbacks(options: object, loop: AgentLoop): object {
-  const approving = (approval: unknown) => deciding(approval, () => "denied", loop);
+  const wrapApproval = (approval: unknown) => wrapDecision(approval, () => "denied", loop);
   const monitored = Object.entries(options).flatMap(([name, value]) => {
-    if (/^(experimental_)?on[A-Z]/.test(name)) return [[name, listening(value, loop)]];
-    if (/^(experimental_)?repairToolCall$/.test(name)) return [[name, deciding(value, () => null, loop)]];
+    if (/^(experimental_)?on[A-Z]/.test(name)) return [[name, wrapListener(value, loop)]];
+    if (/^(experimental_)?repairToolCall$/.test(name)) return [[name, wrapDecision(value, () => null, loop)]];
     if (name !== "toolApproval" || !value) return [];
-    if (typeof value === "object") return [[name, mapValues(value, approving)]];
+    if (typeof value === "object") return [[name, mapValues(value, wrapApproval)]];
     return [
-      [name, approving((event: { toolCall: unknown }) => (isFeedback(event.toolCall) ? undefined : value(event)))],
+      [name, wrapApproval((event: { toolCall: unknown }) => (isFeedback(event.toolCall) ? undefined : value(event)))],
     ];
   });
   return Object.fromEntries(monitored);
 }
 
+/** Returns the tools, each wrapped so that the monitor can refuse or abort it. */
 export function monitoredTools(tools: ToolSet, loop: AgentLoop): ToolSet {
   return mapValues(tools, (tool, name) => tool && monitoredTool(name, tool, loop));
 }
@@ -33,12 +34,13 @@ function monitoredTool(name: string, tool: Tool, loop: AgentLoop): Tool {
     return typeof value === "function" && !String(key).endsWith("Schema") ? value.bind(tool) : value;
   };
   const monitored = {
-    execute: tool.execute && executing(name, read("execute"), loop),
-    // After a stop, "no" lets `execute` refuse the call. But a client would run it, and the SDK would void an approval.
-    needsApproval: deciding(read("needsApproval"), () => !tool.execute || !loop.hasTask, loop),
-    onInputStart: listening(read("onInputStart"), loop),
-    onInputDelta: listening(read("onInputDelta"), loop),
-    onInputAvailable: listening(read("onInputAvailable"), loop),
+    execute: tool.execute && wrapExecute(name, read("execute"), loop),
+    // After a stop, `false` sends the call on to `execute`, which refuses it. But it must be `true` for a tool that the
+    // browser would run, and for a call approved before a resume, whose approval the SDK would discard.
+    needsApproval: wrapDecision(read("needsApproval"), () => !tool.execute || !loop.hasCheckedTask, loop),
+    onInputStart: wrapListener(read("onInputStart"), loop),
+    onInputDelta: wrapListener(read("onInputDelta"), loop),
+    onInputAvailable: wrapListener(read("onInputAvailable"), loop),
   };
   const changed = Object.fromEntries(Object.entries(monitored).filter(([, value]) => value !== undefined));
   // A copy alone would lose the getters and methods of a class.
@@ -48,8 +50,8 @@ function monitoredTool(name: string, tool: Tool, loop: AgentLoop): Tool {
   );
 }
 
-/** It does not start once the run has stopped, and fails at a stop even if it ignores its signal. */
-function executing(name: string, execute: NonNullable<Tool["execute"]>, loop: AgentLoop): Tool["execute"] {
+/** Wraps `execute`. It does not start once the run has stopped, and fails at a stop even if it ignores its signal. */
+function wrapExecute(name: string, execute: NonNullable<Tool["execute"]>, loop: AgentLoop): Tool["execute"] {
   const wait = async <T>(work: () => T | PromiseLike<T>): Promise<T> => {
     const done = await loop.race(work);
     if (done === STOPPED) throw new Error(UNFINISHED);
@@ -69,8 +71,8 @@ function executing(name: string, execute: NonNullable<Tool["execute"]>, loop: Ag
   return (input, context) => {
     const refusal = loop.refusal(name, context.toolCallId);
     if (refusal) throw new Error(refusal);
-    const abortSignal = AbortSignal.any([loop.signal, context.abortSignal ?? []].flat());
-    // The SDK tells a tool that streams by what it returns at once.
+    const abortSignal = loop.signalWith(context.abortSignal);
+    // The SDK recognises a streaming tool by what it returns synchronously.
     let isStreaming = false;
     const outcome = wait(() => {
       const output = execute(input, { ...context, abortSignal });
@@ -81,8 +83,8 @@ function executing(name: string, execute: NonNullable<Tool["execute"]>, loop: Ag
   };
 }
 
-/** A callback whose answer leads to more work. Once the run has stopped, `otherwise` answers. */
-function deciding(callback: unknown, otherwise: () => unknown, loop: AgentLoop): unknown {
+/** Wraps a callback whose result leads to more work. Once the run has stopped, it returns `otherwise()`. */
+function wrapDecision(callback: unknown, otherwise: () => unknown, loop: AgentLoop): unknown {
   if (typeof callback !== "function") return callback;
   return async (...args: unknown[]) => {
     const done = await loop.race(() => callback(...args));
@@ -90,13 +92,13 @@ function deciding(callback: unknown, otherwise: () => unknown, loop: AgentLoop):
   };
 }
 
-/** A callback that hears of the run, and so is called after a stop too. */
-function listening(callback: unknown, loop: AgentLoop): unknown {
+/** Wraps a callback that only observes the run, and so is called after a stop too. */
+function wrapListener(callback: unknown, loop: AgentLoop): unknown {
   if (typeof callback !== "function") return callback;
   return (...args: unknown[]) => {
-    const answer = callback(...args);
-    if (typeof answer?.then !== "function" || loop.run.isOver()) return answer;
-    return raceWithStop(loop.run, () => answer).then(() => (loop.run.isInterrupted ? undefined : answer));
+    const result = callback(...args);
+    if (typeof result?.then !== "function" || loop.run.isOver()) return result;
+    return raceWithStop(loop.run, () => result).then(() => (loop.run.isInterrupted ? undefined : result));
   };
 }
 

@@ -5,19 +5,20 @@ import { lowerCap, raiseCap, reachedCap } from "../../call/cap.js";
 import { estimateInput } from "../../call/estimate.js";
 import type { ModelCall } from "../../call/model-call.js";
 import { abortable } from "../../client/abort.js";
-import { MAX_CAP_CHANGES, PASSING_LIMIT } from "../../client/request.js";
+import { MAX_CAP_CHANGES, TEMPORARY_LIMIT } from "../../client/quirks.js";
 import type { Stop } from "../../core/shapes.js";
 import type { Fields } from "../../formats/fields.js";
 import { servedBy } from "../../formats/usage.js";
 import type { Quirks } from "./protocols/protocol.js";
-import { Reading, type Setting } from "./reading.js";
-import { Relay } from "./relay.js";
+import { ResponseRelay } from "./relay.js";
+import { type ResponseContext, ResponseReporter } from "./reporter.js";
 import type { ModelRequest } from "./request.js";
 
 /** What one model on one server has been found to need, and the size of its latest conversation. */
-export type Server = Quirks & { largestCap: number; conversationTokens: number };
+export type ServerState = Quirks & { largestCap: number; conversationTokens: number };
 
-export type Sender = Setting & {
+/** What all the requests of one `monitoredFetch` share. */
+export type SendContext = ResponseContext & {
   fetch: typeof fetch;
   /** The wording of the request for a final answer, if there is to be one. */
   wrapUp: string | undefined;
@@ -26,48 +27,49 @@ export type Sender = Setting & {
 /** The statuses with which servers refuse a field, or a cap that is over a rate or a balance. */
 const REFUSES_BODY = [400, 402, 413, 422, 429, 500];
 
+/** Sends a request, and sends it again if the server rejects one of the changes that were made to it. */
 export class Attempts {
-  readonly #sender: Sender;
+  readonly #context: SendContext;
   readonly #request: ModelRequest;
-  readonly #server: Server;
-  /** What this request's refusals have taught. Later requests start with it only if it works. */
-  readonly #found: Partial<Server> = {};
+  readonly #server: ServerState;
+  /** What the server's rejections of this request have shown. Later requests use it only if this one succeeds. */
+  readonly #found: Partial<ServerState> = {};
   readonly #mayEdit: boolean;
   readonly #choices: number;
   /** The caller's cap on each choice, or infinity. */
   readonly #ownCap: number;
-  /** The cap that the server's last refusal called for. */
+  /** The cap that the server's last rejection called for. */
   #nextCap: { lowest?: number; highest?: number } = {};
 
-  constructor(sender: Sender, request: ModelRequest, server: Server) {
-    this.#sender = sender;
+  constructor(context: SendContext, request: ModelRequest, server: ServerState) {
+    this.#context = context;
     this.#request = request;
     this.#server = server;
-    this.#mayEdit = !request.outgoing.isSigned;
-    this.#choices = countIn(request.asked.choices) ?? 1;
-    this.#ownCap = countIn(request.asked.cap) ?? Infinity;
+    this.#mayEdit = !request.args.isSigned;
+    this.#choices = countIn(request.summary.choices) ?? 1;
+    this.#ownCap = countIn(request.summary.cap) ?? Infinity;
   }
 
   async send(): Promise<Response> {
-    const { asked, body } = this.#request;
-    const earlier = asked.isContinued ? this.#server.conversationTokens : 0;
-    const promptTokens = earlier + estimateInput(earlier ? asked.history : body);
+    const { summary, body } = this.#request;
+    const earlier = summary.isContinued ? this.#server.conversationTokens : 0;
+    const promptTokens = earlier + estimateInput(earlier ? summary.history : body);
     for (let retries = MAX_CAP_CHANGES; ; retries--) {
       const call = await this.#begin(promptTokens);
-      if (!call) return this.#refusal();
+      if (!call) return this.#stopResponse();
       const response = await this.#attempt(call, promptTokens, retries > 0);
       if (response) return response;
     }
   }
 
   async #begin(promptTokens: number): Promise<ModelCall | null> {
-    const { run, source, wrapUp } = this.#sender;
-    const { asked, body, outgoing } = this.#request;
-    const { signal } = outgoing;
+    const { run, source, wrapUp } = this.#context;
+    const { summary, body, args } = this.#request;
+    const { signal } = args;
     signal?.throwIfAborted();
     const maxOutputTokens = countIn(this.#ownCap * this.#choices);
     const wrapsUp = this.#mayEdit && wrapUp !== undefined;
-    const options = { source, model: asked.model, prompt: body, promptTokens, maxOutputTokens, wrapUp: wrapsUp };
+    const options = { source, model: summary.model, prompt: body, promptTokens, maxOutputTokens, wrapUp: wrapsUp };
     const begun = beginCall(run, options);
     if (!signal) return begun;
     return abortable(begun, signal).catch((error) => {
@@ -76,22 +78,22 @@ export class Attempts {
     });
   }
 
-  /** Undefined if the server refused one of our own changes, and the request should be sent again. */
+  /** Returns undefined if the server rejected one of our own changes, and the request should be sent again. */
   async #attempt(call: ModelCall, promptTokens: number, mayRetry: boolean): Promise<Response | undefined> {
-    const { run, fetch: send } = this.#sender;
-    const { outgoing, protocol, body, asked } = this.#request;
+    const { run, fetch: send } = this.#context;
+    const { args, protocol, body, summary } = this.#request;
     const connection = new AbortController();
-    let relay: Relay | undefined;
-    const onCut = () => {
-      if (relay) relay.wasCut = true;
+    let relay: ResponseRelay | undefined;
+    const onStop = () => {
+      if (relay) relay.wasStopped = true;
       connection.abort(call.signal.reason);
     };
-    const caller = outgoing.signal;
+    const caller = args.signal;
     const onAbort = () => connection.abort(caller?.reason);
     const release = () => caller?.removeEventListener("abort", onAbort);
     caller?.addEventListener("abort", onAbort);
-    call.signal.addEventListener("abort", onCut);
-    if (call.signal.aborted) onCut();
+    call.signal.addEventListener("abort", onStop);
+    if (call.signal.aborted) onStop();
     if (caller?.aborted) onAbort();
 
     const cap = this.#capFor(call);
@@ -100,8 +102,8 @@ export class Attempts {
     try {
       connection.signal.throwIfAborted();
       sent = this.#edit(call, cap);
-      const init = outgoing.initWith(connection.signal, sent === body ? undefined : sent);
-      response = await abortable(Promise.resolve(send(outgoing.input, init)), connection.signal);
+      const init = args.initWith(connection.signal, sent === body ? undefined : sent);
+      response = await abortable(Promise.resolve(send(args.input, init)), connection.signal);
       if (!response.ok) {
         const isOurs = REFUSES_BODY.includes(response.status);
         const error = isOurs ? await abortable(response.clone().text(), connection.signal) : "";
@@ -114,25 +116,25 @@ export class Attempts {
     } catch (error) {
       release();
       await call.fail();
-      if (call.signal.aborted && !caller?.aborted) return this.#refusal();
+      if (call.signal.aborted && !caller?.aborted) return this.#stopResponse();
       throw error;
     }
 
     Object.assign(this.#server, this.#found);
-    const names = { ...(asked.model && { model: asked.model }), ...servedBy(this.#provider()) };
-    const reading = new Reading(this.#sender, call, protocol.reply(asked, body, sent), names);
-    relay = new Relay(run, reading, response, connection);
-    relay.wasCut = call.signal.aborted;
+    const names = { ...(summary.model && { model: summary.model }), ...servedBy(this.#provider()) };
+    const reporter = new ResponseReporter(this.#context, call, protocol.filter(summary, body, sent), names);
+    relay = new ResponseRelay(run, reporter, response, connection);
+    relay.wasStopped = call.signal.aborted;
     this.#server.conversationTokens = promptTokens;
     const done = relay.run().finally(() => {
       release();
       this.#server.conversationTokens = promptTokens + (call.charged?.outputTokens ?? 0);
     });
-    if (asked.isStream) return withBody(response, relay.body, false);
+    if (summary.isStream) return withBody(response, relay.body, false);
 
-    // Nothing of a whole response has reached the client before its end, so a cut can still be a refusal.
+    // The client has seen nothing yet of a response that is not streamed, so a stop can still be reported as an error.
     const [whole] = await Promise.allSettled([new Response(relay.body).arrayBuffer(), done]);
-    if (relay.wasCut && !caller?.aborted) return this.#refusal();
+    if (relay.wasStopped && !caller?.aborted) return this.#stopResponse();
     if (whole.status === "rejected") throw whole.reason;
     return withBody(response, whole.value, relay.wasRewritten);
   }
@@ -148,16 +150,18 @@ export class Attempts {
   #edit(call: ModelCall, cap: number | undefined): Fields {
     const { protocol, body } = this.#request;
     if (!this.#mayEdit) return body;
-    const note = [...call.notes, ...(call.wrapsUp ? [this.#sender.wrapUp] : [])].join("\n\n");
+    const note = [...call.notes, ...(call.wrapsUp ? [this.#context.wrapUp] : [])].join("\n\n");
     return protocol.edit(body, { cap, note, forbidsTools: call.wrapsUp }, { ...this.#server, ...this.#found });
   }
 
-  /** Changes what an error blames, and returns false if that is none of our own doing. A cap is never left out. */
+  /**
+   * Adjusts whichever of our changes the error is about, or returns false if it is about none. A cap is never left out.
+   */
   #adaptTo(error: string, cap: number | undefined, sent: Fields): boolean {
     const highest = cap && lowerCap(error, cap);
     if (highest) {
       this.#nextCap = { highest };
-      if (!PASSING_LIMIT.test(error)) this.#found.largestCap = highest;
+      if (!TEMPORARY_LIMIT.test(error)) this.#found.largestCap = highest;
       return true;
     }
     const quirk = this.#request.protocol.quirkIn?.(error, this.#request.body, sent);
@@ -172,13 +176,13 @@ export class Attempts {
 
   /** Vertex's hosts do not have its name in them. */
   #provider(): string {
-    const { hostname } = this.#request.outgoing;
+    const { hostname } = this.#request.args;
     return hostname.endsWith("aiplatform.googleapis.com") ? "vertex" : hostname;
   }
 
   /** Every SDK throws on status 402 with this body, keeps its message, and does not retry. */
-  #refusal(): Response {
-    const { outcome, reason } = this.#sender.run.stop as Stop;
+  #stopResponse(): Response {
+    const { outcome, reason } = this.#context.run.stop as Stop;
     // The AI SDK reads a Gemini error's message only if it also has a code and a status.
     const error = { type: "haltwise_stop", message: reason, code: 402, status: "HALTWISE_STOP" };
     const headers = { "x-haltwise-stop": outcome, "x-should-retry": "false" };

@@ -1,4 +1,7 @@
-/** Cuts a stream of server-sent events between its events, and keeps each one's text, so that it can be passed on as it came. */
+/**
+ * Splits a stream of server-sent events into its events, and keeps each one's text so that it can be passed on
+ * unchanged.
+ */
 
 import { createParser, type EventSourceMessage } from "../../vendor/eventsource-parser.js";
 

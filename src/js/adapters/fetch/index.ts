@@ -3,8 +3,8 @@
 import { aWrapUp, wordingOf } from "../../call/wording.js";
 import { aFunction, aName, expectOptions, optional } from "../../core/arguments.js";
 import { Monitor } from "../../monitor/monitor.js";
-import { Attempts, type Sender, type Server } from "./attempts.js";
-import { Outgoing, readModelRequest } from "./request.js";
+import { Attempts, type SendContext, type ServerState } from "./attempts.js";
+import { FetchArguments, readModelRequest } from "./request.js";
 import { OpenSteps } from "./steps.js";
 
 /** The options of {@link monitoredFetch}. */
@@ -22,7 +22,7 @@ const UNKNOWN_REQUEST =
   "Anthropic's Messages or Gemini";
 
 /**
- * A `fetch` that holds an SDK to a run's policy. Each attempt at a request in OpenAI's Chat Completions or Responses,
+ * A `fetch` that applies a run's policy to an SDK. Each attempt at a request in OpenAI's Chat Completions or Responses,
  * Anthropic's Messages or Gemini's form is one call of the monitor. Other requests pass untouched.
  *
  * A stop in mid-stream ends the response with the text so far. Once the run has stopped, a request gets status 402, with
@@ -44,22 +44,22 @@ export function monitoredFetch(monitor: Monitor, options: MonitoredFetchOptions 
     run.warn({ condition: "end", name: "monitoredFetch", outcome: "error", reason });
   };
   const steps = new OpenSteps(source);
-  const sender: Sender = { run, steps, source, warnOnce, fetch: send, wrapUp: wordingOf(options.wrapUp) };
-  const servers = new Map<string, Server>();
+  const context: SendContext = { run, steps, source, warnOnce, fetch: send, wrapUp: wordingOf(options.wrapUp) };
+  const servers = new Map<string, ServerState>();
 
   return async (input, init) => {
-    const outgoing = new Outgoing(input, init);
-    const request = await readModelRequest(outgoing);
+    const args = new FetchArguments(input, init);
+    const request = await readModelRequest(args);
     if (!request) {
-      // An address may hold a key, so the warning names none.
-      if (outgoing.isPost) warnOnce(UNKNOWN_REQUEST);
-      return send(input, outgoing.init);
+      // An address may contain a key, so the warning names none.
+      if (args.isPost) warnOnce(UNKNOWN_REQUEST);
+      return send(input, args.init);
     }
-    const { hostname } = outgoing;
-    const key = `${hostname} ${request.asked.model}`;
+    const { hostname } = args;
+    const key = `${hostname} ${request.summary.model}`;
     const server = servers.get(key) ?? { hostname, largestCap: Infinity, conversationTokens: 0 };
     servers.set(key, server);
-    await steps.closeBy(request);
-    return new Attempts(sender, request, server).send();
+    await steps.endStepsIn(request);
+    return new Attempts(context, request, server).send();
   };
 }

@@ -1,8 +1,8 @@
-/** What a provider or an SDK writes is not ours to refuse. */
+/** A malformed message from a provider or an SDK must not fail the request, so these ignore that error. */
 
 import { HaltwiseError } from "../../core/errors.js";
 
-/** What `read` returns, or undefined if it meets a message or a figure that cannot be so. */
+/** Returns the result of `read`, or undefined if it meets an invalid message or usage figure. */
 export function leniently<T>(read: () => T): T | undefined {
   try {
     return read();
@@ -11,7 +11,7 @@ export function leniently<T>(read: () => T): T | undefined {
   }
 }
 
-/** Throws any error but that of an invalid message. */
+/** Rethrows any error except that of an invalid message. */
 export function unlessInvalid(error: unknown): undefined {
   if (error instanceof HaltwiseError && error.code === "invalid_message") return undefined;
   throw error;

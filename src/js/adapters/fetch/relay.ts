@@ -10,82 +10,83 @@ import { parseJson } from "../../core/stringify.js";
 import { type Fields, objectsIn } from "../../formats/fields.js";
 import { raceWithStop } from "../../run/race.js";
 import type { Run } from "../../run/run.js";
+import { ClientBody } from "./client-body.js";
 import { eventReader, PendingBytes, splitEvents } from "./events.js";
-import { Outlet } from "./outlet.js";
-import type { Changes } from "./protocols/protocol.js";
-import type { Reading } from "./reading.js";
+import type { Changes, Route } from "./protocols/protocol.js";
+import type { ResponseReporter } from "./reporter.js";
 
-/** Each fragment of a call has an event's framing around it, so what is held is much larger than what it says. */
-const MAX_HELD = 4 * MAX_RESPONSE;
+/** Each fragment of a tool call comes in an event of its own, so the buffer is much larger than the text in it. */
+const MAX_BUFFERED = 4 * MAX_RESPONSE;
 
 /** Servers and proxies mislabel bodies, so the first character decides what one is. */
 type Form = "events" | "document" | "other";
 
-export class Relay {
-  /** The monitor cut the call. */
-  wasCut = false;
+/** Reads the provider's body, and writes the client's. */
+export class ResponseRelay {
+  /** The monitor aborted the call. */
+  wasStopped = false;
   /** The client's body is not the provider's. */
   wasRewritten = false;
   readonly #run: Run;
-  readonly #reading: Reading;
+  readonly #reporter: ResponseReporter;
   readonly #source: ReadableStreamDefaultReader<Uint8Array> | undefined;
-  readonly #outlet = new Outlet((reason) => this.#connection.abort(reason));
+  readonly #clientBody = new ClientBody((reason) => this.#connection.abort(reason));
   readonly #connection: AbortController;
   readonly #pending = new PendingBytes();
   readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   readonly #readEvent = eventReader();
   #form: Form | undefined;
   /** The text of the events that wait for the monitor. */
-  #held: string[] = [];
-  #heldLength = 0;
+  #buffered: string[] = [];
+  #bufferedLength = 0;
   /** The event that ends the response has come. */
   #isAtEnd = false;
   #isAborted = false;
 
-  /** Aborting `connection` stops the relay. It must be aborted when the call is cut, after `wasCut` has been set. */
-  constructor(run: Run, reading: Reading, response: Response, connection: AbortController) {
+  /** Aborting `connection` stops the relay. When the monitor aborts the call, set `wasStopped` first. */
+  constructor(run: Run, reporter: ResponseReporter, response: Response, connection: AbortController) {
     this.#run = run;
-    this.#reading = reading;
+    this.#reporter = reporter;
     this.#source = response.body?.getReader();
     this.#connection = connection;
     const abort = () => {
       this.#isAborted = true;
       // This ends a read that waits, even under a `fetch` that ignores its signal.
       this.#source?.cancel().catch(() => {});
-      this.#outlet.wake();
+      this.#clientBody.wake();
     };
     if (connection.signal.aborted) abort();
     else connection.signal.addEventListener("abort", abort);
   }
 
   get body(): ReadableStream<Uint8Array<ArrayBuffer>> {
-    return this.#outlet.stream;
+    return this.#clientBody.stream;
   }
 
   /** Resolves when the call has ended and the client's body is complete. It never rejects: the body does. */
   async run(): Promise<void> {
-    const outlet = this.#outlet;
+    const clientBody = this.#clientBody;
     try {
-      await this.#relay().finally(() => this.#reading.releaseIdle());
-      outlet.close();
+      await this.#relay().finally(() => this.#reporter.resumeIdle());
+      clientBody.close();
     } catch (error) {
-      await this.#reading.fail().catch(() => {});
-      if (!this.#isAborted) await outlet.drained();
-      outlet.error(error);
+      await this.#reporter.fail().catch(() => {});
+      if (!this.#isAborted) await clientBody.drained();
+      clientBody.error(error);
       this.#connection.abort(error);
     }
   }
 
   async #relay(): Promise<void> {
-    const { reply } = this.#reading;
+    const { filter } = this.#reporter;
     while (!this.#isAtEnd && !this.#isAborted) {
       const bytes = await this.#read();
       if (!bytes) break;
       this.#take(bytes);
-      if (Math.max(this.#pending.length, reply.decoder.size) > MAX_RESPONSE || this.#heldLength > MAX_HELD) {
+      if (Math.max(this.#pending.length, filter.decoder.size) > MAX_RESPONSE || this.#bufferedLength > MAX_BUFFERED) {
         throw new HaltwiseError("limit_exceeded", `A model's response may hold at most ${MAX_RESPONSE} characters`);
       }
-      if (this.#outlet.isFull && !this.#isAtEnd) await this.#waitForClient();
+      if (this.#clientBody.isFull && !this.#isAtEnd) await this.#waitForClient();
     }
     if (this.#isAborted) return this.#endEarly();
     if (this.#form === "document") return this.#endDocument();
@@ -104,11 +105,11 @@ export class Relay {
     }
   }
 
-  /** A slow client is no idle model. */
+  /** Pauses the idle clock meanwhile, since a slow client does not mean that the model is idle. */
   async #waitForClient(): Promise<void> {
     if (this.#isAborted) return;
     const release = this.#run.holdIdle();
-    await this.#outlet.drained();
+    await this.#clientBody.drained();
     release();
   }
 
@@ -122,35 +123,36 @@ export class Relay {
     }
     pending.add(bytes);
     if (this.#form !== "other") return;
-    this.#reading.countUnread(pending.length);
-    this.#outlet.write(pending.take());
+    this.#reporter.countUnread(pending.length);
+    this.#clientBody.write(pending.take());
   }
 
   #takeEvents(bytes: Uint8Array): void {
     const text = this.#decoder.decode(bytes);
-    const hadHeld = this.#heldLength > 0;
+    const hadBuffered = this.#bufferedLength > 0;
     let passed = "";
     for (const event of splitEvents(text)) {
       if (this.#isAborted) break;
-      const route = this.#isAtEnd ? "hold" : this.#route(event);
+      const route = this.#isAtEnd ? "buffer" : this.#route(event);
       if (route === "drop") continue;
-      if (route === "pass") passed += this.#heldLength > 0 ? this.#release() + event : event;
+      if (route === "pass") passed += this.#bufferedLength > 0 ? this.#release() + event : event;
       else {
-        this.#held.push(event);
-        this.#heldLength += event.length;
+        this.#buffered.push(event);
+        this.#bufferedLength += event.length;
         this.#isAtEnd ||= route === "last";
       }
     }
-    this.#outlet.write(!hadHeld && passed.length === text.length ? bytes : passed);
+    this.#clientBody.write(!hadBuffered && passed.length === text.length ? bytes : passed);
   }
 
-  #route(text: string): "pass" | "hold" | "last" | "drop" {
-    const reading = this.#reading;
+  #route(text: string): Route {
+    const reporter = this.#reporter;
     const event = this.#parse(text);
     if (event === "done") return "last";
-    const route = event ? reading.take(event, false) : this.#heldLength > 0 ? "hold" : "pass";
-    if (reading.reply.decoder.error) return "last";
-    if (!reading.reply.isRecognised && event !== undefined && event?.type !== "ping") reading.countUnread(text.length);
+    const route = event ? reporter.take(event, false) : this.#bufferedLength > 0 ? "buffer" : "pass";
+    if (reporter.filter.decoder.error) return "last";
+    if (!reporter.filter.isRecognised && event !== undefined && event?.type !== "ping")
+      reporter.countUnread(text.length);
     return route;
   }
 
@@ -165,84 +167,89 @@ export class Relay {
     return isObject(value) ? value : null;
   }
 
-  /** The last event may lack its blank line. If it was cut instead, it is no longer JSON, and may be part of a call. */
+  /**
+   * The last event may lack its blank line. If it is truncated instead, it is not JSON, and may be part of a tool call.
+   */
   #takeUnterminated(): void {
     const rest = this.#pending.take();
     const text = this.#decoder.decode(rest);
     // Gemini reports an error in mid-stream as bare JSON.
     const bare = parseJson(text);
-    if (isObject(bare) && bare.error) this.#reading.take({ error: bare.error }, false);
-    if (this.#parse(text) !== null || !this.#reading.reply.isRecognised) this.#takeEvents(rest);
+    if (isObject(bare) && bare.error) this.#reporter.take({ error: bare.error }, false);
+    if (this.#parse(text) !== null || !this.#reporter.filter.isRecognised) this.#takeEvents(rest);
   }
 
   async #endEvents(): Promise<void> {
-    const reading = this.#reading;
-    const { decoder, isRecognised, hasCalls } = reading.reply;
+    const reporter = this.#reporter;
+    const { decoder, isRecognised, hasCalls } = reporter.filter;
     if (decoder.error || (isRecognised && !decoder.finishReason && !this.#isAtEnd)) {
-      await reading.fail();
-      // Without an error the body just stopped, and the client must find it so.
-      if (!hasCalls) this.#outlet.write(this.#release());
+      await reporter.fail();
+      // With no error event, the connection simply closed, and the client must see it end in the same way.
+      if (!hasCalls) this.#clientBody.write(this.#release());
       else if (decoder.error) this.#rewrite({ allowed: [], text: "" });
       return this.#connection.abort();
     }
-    const changes = await reading.finish();
+    const changes = await reporter.finish();
     if (changes) this.#rewrite(changes);
-    else this.#outlet.write(this.#release());
-    if (changes) this.#outlet.close();
+    else this.#clientBody.write(this.#release());
+    if (changes) this.#clientBody.close();
     if ((await raceWithStop(this.#run, () => this.#passRest())) !== true) this.#connection.abort();
   }
 
-  /** What follows the last event is as a rule only the end of the body, and reading it keeps the connection fit for reuse. */
+  /** Usually only the end of the body follows the last event. Reading it lets the connection be reused. */
   async #passRest(): Promise<boolean> {
     let bytes: Uint8Array | undefined = this.#pending.take();
     while (bytes) {
-      this.#outlet.write(bytes);
+      this.#clientBody.write(bytes);
       bytes = await this.#read().catch(() => undefined);
-      if (this.#outlet.isClosed || this.#outlet.isFull) break;
+      if (this.#clientBody.isClosed || this.#clientBody.isFull) break;
     }
     return !bytes;
   }
 
   async #endDocument(): Promise<void> {
-    const reading = this.#reading;
-    const { reply } = reading;
+    const reporter = this.#reporter;
+    const { filter } = reporter;
     const bytes = this.#pending.take();
     const value = parseJson(new TextDecoder().decode(bytes));
     // Without `alt=sse`, Gemini streams a list of responses.
     const parts = objectsIn([value].flat());
-    for (const part of parts) reading.take(part, true);
+    for (const part of parts) reporter.take(part, true);
     let changes: Changes | undefined;
-    if (reply.decoder.error) {
-      await reading.fail();
-      if (reply.hasCalls) changes = { allowed: [], text: "" };
+    if (filter.decoder.error) {
+      await reporter.fail();
+      if (filter.hasCalls) changes = { allowed: [], text: "" };
     } else {
-      reading.countUnread(bytes.length);
-      changes = await reading.finish();
+      reporter.countUnread(bytes.length);
+      changes = await reporter.finish();
     }
-    if (!changes) return this.#outlet.write(bytes);
-    const rewritten = parts.map((part) => reply.rewriteWhole(part, changes));
+    if (!changes) return this.#clientBody.write(bytes);
+    const rewritten = parts.map((part) => filter.rewriteWhole(part, changes));
     this.wasRewritten = true;
-    this.#outlet.write(JSON.stringify(Array.isArray(value) ? rewritten : rewritten[0]));
+    this.#clientBody.write(JSON.stringify(Array.isArray(value) ? rewritten : rewritten[0]));
   }
 
-  /** A cut ends the response properly, if it is one that can be. A caller's own abort is an error, as in any `fetch`. */
+  /**
+   * A stop gives the response a valid ending, if it can have one. The caller's own abort is an error, as in any
+   * `fetch`.
+   */
   async #endEarly(): Promise<void> {
-    const changes = this.wasCut && (await this.#reading.cut());
-    if (!changes || this.#reading.isUnreadable || this.#form === "document") throw this.#connection.signal.reason;
+    const changes = this.wasStopped && (await this.#reporter.endPartial());
+    if (!changes || this.#reporter.isUnreadable || this.#form === "document") throw this.#connection.signal.reason;
     this.#rewrite(changes);
   }
 
   #rewrite(changes: Changes): void {
-    const events = objectsIn(this.#held.map((text) => this.#parse(text)));
+    const events = objectsIn(this.#buffered.map((text) => this.#parse(text)));
     this.#release();
     this.wasRewritten = true;
-    this.#outlet.write(this.#reading.reply.rewrite(events, changes));
+    this.#clientBody.write(this.#reporter.filter.rewrite(events, changes));
   }
 
   #release(): string {
-    const text = this.#held.join("");
-    this.#held = [];
-    this.#heldLength = 0;
+    const text = this.#buffered.join("");
+    this.#buffered = [];
+    this.#bufferedLength = 0;
     return text;
   }
 }

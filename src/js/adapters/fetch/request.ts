@@ -6,15 +6,15 @@ import type { Fields } from "../../formats/fields.js";
 import { anthropic } from "./protocols/anthropic.js";
 import { chatCompletions } from "./protocols/chat-completions.js";
 import { gemini } from "./protocols/gemini.js";
-import type { Asked, Protocol } from "./protocols/protocol.js";
+import type { Protocol, RequestSummary } from "./protocols/protocol.js";
 import { responses } from "./protocols/responses.js";
 
 const PROTOCOLS = [chatCompletions, responses, anthropic, gemini];
-/** Headers that vouch for the exact bytes of the body. */
+/** Headers that sign the exact bytes of the body, which therefore must not be edited. */
 const SIGNATURES = ["x-amz-content-sha256", "content-digest", "content-md5", "digest", "signature"];
 
 /** The arguments of one call of `fetch`. */
-export class Outgoing {
+export class FetchArguments {
   readonly input: RequestInfo | URL;
   init: RequestInit | undefined;
   readonly #request: Request | undefined;
@@ -72,14 +72,14 @@ export class Outgoing {
 }
 
 /** A request for a model's response. */
-export type ModelRequest = { outgoing: Outgoing; protocol: Protocol; body: Fields; asked: Asked };
+export type ModelRequest = { args: FetchArguments; protocol: Protocol; body: Fields; summary: RequestSummary };
 
 /** Undefined if the request is in none of the protocols. Hosts and prefixes vary, so the path's end and the body decide. */
-export async function readModelRequest(outgoing: Outgoing): Promise<ModelRequest | undefined> {
-  const protocol = outgoing.isPost && PROTOCOLS.find(({ path }) => path.test(outgoing.path));
+export async function readModelRequest(args: FetchArguments): Promise<ModelRequest | undefined> {
+  const protocol = args.isPost && PROTOCOLS.find(({ path }) => path.test(args.path));
   if (!protocol) return undefined;
-  const body = parseJson((await outgoing.text()) ?? "");
+  const body = parseJson((await args.text()) ?? "");
   if (!isObject(body)) return undefined;
-  const asked = protocol.read(body, outgoing.path);
-  return asked && { outgoing, protocol, body, asked: { ...asked, model: asked.model || undefined } };
+  const summary = protocol.read(body, args.path);
+  return summary && { args, protocol, body, summary: { ...summary, model: summary.model || undefined } };
 }

@@ -17,6 +17,7 @@ const FAILURE = /^(\w{0,40}error(:| (executing|invoking|calling) )|An error occu
 /** `passed` are the calls that the client was given, and `refused` the results of the others. */
 type OpenStep = { step: Step; passed: ToolCall[]; refused: ToolResult[] };
 
+/** Keeps each step open until a request brings the results of its tool calls. */
 export class OpenSteps {
   readonly #source: string;
   #open: OpenStep[] = [];
@@ -39,7 +40,7 @@ export class OpenSteps {
   }
 
   /** Ends each step that the request has a result for. */
-  async closeBy(request: ModelRequest): Promise<void> {
+  async endStepsIn(request: ModelRequest): Promise<void> {
     if (this.#open.length === 0) return;
     const history = readHistory(request);
     // Models do repeat ids, so only the latest result with an id counts, and for one step.
@@ -49,24 +50,24 @@ export class OpenSteps {
       byId.delete(id);
       return result;
     };
-    const answered = new Map<OpenStep, ToolResult[]>();
-    const answer = (open: OpenStep, ids: readonly { id: string }[]) => {
+    const resultsByStep = new Map<OpenStep, ToolResult[]>();
+    const collect = (open: OpenStep, ids: readonly { id: string }[]) => {
       const results = open.passed.flatMap(({ id, name }, index) => {
         const result = take(ids[index]?.id ?? id);
         return result ? [{ ...result, id, name, ...(reportsFailure(result.content) && { isError: true }) }] : [];
       });
-      if (results.length > 0) answered.set(open, results);
+      if (results.length > 0) resultsByStep.set(open, results);
     };
 
     // Where the provider gave no ids, the client makes up its own, so the calls are known by their names and arguments.
     const latest = history.findLast(({ calls }) => calls)?.calls ?? [];
     const same = this.#open.filter(({ passed }) => signatureOf(passed) === signatureOf(latest));
     const match = same.findLast(({ passed }) => passed[0]?.id === latest[0]?.id) ?? same.at(-1);
-    if (match) answer(match, latest);
-    for (const open of this.#open.toReversed()) if (!answered.has(open)) answer(open, open.passed);
+    if (match) collect(match, latest);
+    for (const open of this.#open.toReversed()) if (!resultsByStep.has(open)) collect(open, open.passed);
 
-    this.#open = this.#open.filter((open) => !answered.has(open));
-    for (const [open, results] of answered) await this.#end(open, results);
+    this.#open = this.#open.filter((open) => !resultsByStep.has(open));
+    for (const [open, results] of resultsByStep) await this.#end(open, results);
   }
 
   async #end({ step, refused }: OpenStep, found: ToolResult[]): Promise<void> {
@@ -91,9 +92,9 @@ function signatureOf(calls: readonly ToolCall[]): string {
 }
 
 /** An entry that cannot be read is left out. It is for the provider to refuse. */
-function readHistory({ protocol, asked }: ModelRequest): Message[] {
+function readHistory({ protocol, summary }: ModelRequest): Message[] {
   const out = new Transcript(undefined);
-  for (const entry of objectsIn(asked.history)) leniently(() => protocol.readEntry(entry, out, "request"));
+  for (const entry of objectsIn(summary.history)) leniently(() => protocol.readEntry(entry, out, "request"));
   leniently(() => out.end());
   return out.end();
 }

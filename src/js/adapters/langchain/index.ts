@@ -37,7 +37,7 @@ export function monitorMiddleware(
   expectOptions(options, { wrapUp: optional(aWrapUp) });
   const loop = new AgentLoop(monitor, options.wrapUp);
   const node = new ModelNode(loop);
-  let toolsAtWork = 0;
+  let runningTools = 0;
   let isInterrupted = false;
 
   /** An interrupt is LangGraph's way to wait for a person. The other tools of its step finish first. */
@@ -45,7 +45,7 @@ export function monitorMiddleware(
     if (objectOrEmpty(error).is_bubble_up === true) isInterrupted = true;
     else await loop.fail(error);
   };
-  const handOffIfWaiting = () => isInterrupted && toolsAtWork === 0 && loop.handOff();
+  const handOffIfWaiting = () => isInterrupted && runningTools === 0 && loop.handOff();
   /** A node's own signal lasts for one step. LangGraph keeps the one for the whole invocation beside it. */
   const cancelOnAbort = ({ configurable, signal }: { configurable?: Fields; signal?: AbortSignal }) => {
     const { externalAbortSignal: whole = signal } = objectOrEmpty(configurable?.__pregel_abort_signals);
@@ -60,7 +60,7 @@ export function monitorMiddleware(
       const config = nodeConfig();
       cancelOnAbort(request.runtime);
       try {
-        await loop.takeTask(() => toMessages(request.messages));
+        await loop.checkTask(() => toMessages(request.messages));
         await loop.endStep(lastStepOf(request.state.messages));
         return await node.run(request as never, handler as never, config);
       } catch (error) {
@@ -80,7 +80,7 @@ export function monitorMiddleware(
 
       const config = nodeConfig();
       Object.assign(config, mergeConfigs(config, { signal: loop.signal }));
-      toolsAtWork++;
+      runningTools++;
       try {
         const result = await loop.race(() => handler(request));
         return result === STOPPED ? failure(UNFINISHED) : result;
@@ -94,7 +94,7 @@ export function monitorMiddleware(
         await noteThrown(error);
         throw error;
       } finally {
-        toolsAtWork--;
+        runningTools--;
         handOffIfWaiting();
       }
     },
@@ -102,13 +102,13 @@ export function monitorMiddleware(
     afterAgent: {
       canJumpTo: ["model"],
       hook: ({ messages }) =>
-        loop.failing(async () => {
+        loop.failOnError(async () => {
           const last = messages.at(-1);
           if (node.hasForked && !(AIMessage.isInstance(last) && !last.tool_calls?.length)) return undefined;
           // A resumed run may have ended on its tools' results, with no model call.
-          await loop.takeTask(() => lastStepOf(messages));
+          await loop.checkTask(() => lastStepOf(messages));
           await loop.endStep(lastStepOf(messages));
-          // The result of a tool that returns directly is a claim that no model node has heard.
+          // A tool that returns directly ends the loop with no model node, so completion is checked here.
           const feedback = ToolMessage.isInstance(last) ? await loop.tryComplete() : undefined;
           if (feedback) return { messages: [new HumanMessage(feedback)], jumpTo: "model" as const };
           await loop.finish();

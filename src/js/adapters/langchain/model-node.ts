@@ -10,13 +10,14 @@ import { STOPPED } from "../../run/race.js";
 import type { AgentLoop } from "../agent-loop.js";
 import type { Exchange } from "../exchange.js";
 import { isMistral, Notes } from "../notes.js";
-import { callbacksFor, type Heard } from "./callbacks.js";
+import { callbacksFor, type Observed } from "./callbacks.js";
 import { capOf, isBedrock, modelFor, nameOf, resolveModel } from "./model.js";
 
 /** A structured response comes with its messages: the call that carried it, a result, and a line of LangChain's own. */
-type Reply = AIMessage & { messages?: BaseMessage[]; structuredResponse?: unknown };
-type Handler = (request: ModelRequest) => Reply | Promise<Reply>;
+type NodeOutput = AIMessage & { messages?: BaseMessage[]; structuredResponse?: unknown };
+type Handler = (request: ModelRequest) => NodeOutput | Promise<NodeOutput>;
 
+/** The body of `wrapModelCall`, with the state that it keeps from one step to the next. */
 export class ModelNode {
   /** To retry a structured response, LangChain forks: one branch calls the model, and the other runs `afterAgent`. */
   hasForked = false;
@@ -30,35 +31,40 @@ export class ModelNode {
 
   constructor(private readonly loop: AgentLoop) {}
 
-  async run(request: ModelRequest, handler: Handler, config: RunnableConfig): Promise<Reply> {
+  async run(request: ModelRequest, handler: Handler, config: RunnableConfig): Promise<NodeOutput> {
     const { loop } = this;
     const isLast = this.#isLastStep(config);
     const earlier: BaseMessage[] = [];
     for (;;) {
-      const reply = await this.#ask(
+      const reply = await this.#callModel(
         { ...request, messages: [...request.messages, ...earlier] },
         handler,
         config,
         isLast,
       );
-      // Otherwise the claim waits for `afterAgent`, since other middleware may send the model back too.
+      // Otherwise completion is checked in `afterAgent`, since other middleware may send the model back too.
       const isClaim = loop.hasAnswered && (loop.run.verifier || loop.isPaused);
       const feedback = isClaim ? await loop.tryComplete() : undefined;
-      if (feedback === undefined) return earlier.length > 0 && !this.hasForked ? after(earlier, reply) : reply;
+      if (feedback === undefined) return earlier.length > 0 && !this.hasForked ? withEarlier(earlier, reply) : reply;
       // Providers refuse an empty message.
       earlier.push(...(reply.messages ?? [reply.content.length > 0 ? reply : new AIMessage("(no reply)")]));
       if (!loop.isPaused) earlier.push(new HumanMessage(feedback));
     }
   }
 
-  async #ask(request: ModelRequest, handler: Handler, config: RunnableConfig, isLast: boolean): Promise<Reply> {
+  async #callModel(
+    request: ModelRequest,
+    handler: Handler,
+    config: RunnableConfig,
+    isLast: boolean,
+  ): Promise<NodeOutput> {
     const { loop } = this;
     const { systemMessage: system, messages, tools, modelSettings } = request;
     const model = await resolveModel(request.model, config);
     const source = word(config.metadata?.lc_agent_name) || "assistant";
     const prompt = { system, messages, tools, cache_control: modelSettings?.cache_control };
     const exchange = await loop.beginCall({ source, model: nameOf(model), prompt, maxOutputTokens: capOf(model) });
-    if (!exchange) return this.#closing("");
+    if (!exchange) return this.#stopMessage("");
 
     const wrapsUp = exchange.call.wrapsUp || (isLast && loop.wrapUp !== undefined);
     const needsBridge = isBedrock(model) || isMistral(nameOf(model));
@@ -66,8 +72,8 @@ export class ModelNode {
     // With a response format, the one tool that LangChain adds for it is how the model answers.
     if (wrapsUp && !isBedrock(model))
       Object.assign(sent, request.responseFormat || tools.length === 0 ? { tools: [] } : { toolChoice: "none" });
-    const heard: Heard = {};
-    const attempt = async (): Promise<Reply> => {
+    const observed: Observed = {};
+    const attempt = async (): Promise<NodeOutput> => {
       const copy = modelFor(exchange, model);
       try {
         return await handler(copy === model ? sent : { ...sent, model: copy as never });
@@ -80,18 +86,18 @@ export class ModelNode {
     const { signal, callbacks } = config;
     Object.assign(
       config,
-      mergeConfigs(config, { signal: loop.signal, callbacks: [callbacksFor(exchange, loop, heard)] }),
+      mergeConfigs(config, { signal: loop.signal, callbacks: [callbacksFor(exchange, loop, observed)] }),
     );
-    let reply: Reply | typeof STOPPED;
+    let reply: NodeOutput | typeof STOPPED;
     try {
       reply = await loop.race(attempt);
     } catch (error) {
-      return this.#recover(error, exchange, heard);
+      return this.#recover(error, exchange, observed);
     } finally {
       // After a stop, the callbacks must stay to keep other middleware from trying again.
       if (!loop.signal.aborted) Object.assign(config, { signal, callbacks });
     }
-    if (reply === STOPPED) return exchange.cut().then(() => this.#closing(exchange.text));
+    if (reply === STOPPED) return exchange.endPartial().then(() => this.#stopMessage(exchange.text));
 
     const calls = reply.tool_calls ?? [];
     const isOffered = ({ name }: { name: string }) => tools.some((tool) => tool.name === name);
@@ -100,26 +106,31 @@ export class ModelNode {
     if (isLast && (calls.length > 0 || wrapsUp) && !exchange.call.wrapsUp) {
       loop.run.end("limit", `The run came close to LangGraph's recursionLimit of ${config.recursionLimit}`);
     }
-    await loop.endCall(exchange, read(reply, source, heard));
+    await loop.endCall(exchange, read(reply, source, observed));
     if (calls.length === 0 || !(loop.hasAnswered || isLast)) return reply;
     const { id, text, usage_metadata, response_metadata } = reply;
     return text || !loop.run.stop
       ? new AIMessage({ id, content: text, usage_metadata, response_metadata })
-      : this.#closing("");
+      : this.#stopMessage("");
   }
 
   /** A response that reached its cap is a result, even if LangChain or the provider made an error of it. */
-  async #recover(error: unknown, exchange: Exchange, heard: Heard): Promise<Reply> {
-    const response = heard.response ? read(heard.response, exchange.source, heard) : exchange.responseIn(error);
+  async #recover(error: unknown, exchange: Exchange, observed: Observed): Promise<NodeOutput> {
+    const response = observed.response
+      ? read(observed.response, exchange.source, observed)
+      : exchange.responseIn(error);
     await (response ? this.loop.endCall(exchange, response) : exchange.fail());
     const step = response?.findLast(isStep);
     if (!step?.partial) throw error;
     await this.loop.finish();
-    return this.#closing(step.content ?? "");
+    return this.#stopMessage(step.content ?? "");
   }
 
-  /** A model node must answer. Where a stop left it no text, it gives the reason, as LangChain's own limits do. */
-  async #closing(text: string): Promise<AIMessage> {
+  /**
+   * A model node must return a message. If a stop left no text, this uses the stop's reason, as LangChain's own limits
+   * do.
+   */
+  async #stopMessage(text: string): Promise<AIMessage> {
     const stop = await this.loop.run.settled;
     return new AIMessage({ content: text || stop.reason, response_metadata: { haltwise: stop } });
   }
@@ -135,7 +146,7 @@ export class ModelNode {
   }
 }
 
-function read(reply: Reply, source: string, { model, info }: Heard): Message[] {
+function read(reply: NodeOutput, source: string, { model, info }: Observed): Message[] {
   const { messages: [said = reply, result] = [], structuredResponse, tool_calls, invalid_tool_calls } = reply;
   const response_metadata: Fields = { ...info, ...said.response_metadata };
   return toMessages({ ...said, type: said.type, response_metadata } as never, { source }).map((message) => {
@@ -158,9 +169,9 @@ function read(reply: Reply, source: string, { model, info }: Heard): Message[] {
 }
 
 /** What a node returns to add `earlier` messages to the conversation, and then its reply. */
-function after(earlier: BaseMessage[], reply: Reply): Reply {
+function withEarlier(earlier: BaseMessage[], reply: NodeOutput): NodeOutput {
   return {
     structuredResponse: reply.structuredResponse,
     messages: [...earlier, ...(reply.messages ?? [reply])],
-  } as Reply;
+  } as NodeOutput;
 }

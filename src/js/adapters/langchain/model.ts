@@ -6,8 +6,8 @@ import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
 import type { Exchange } from "../exchange.js";
 
 const CAP = /^(max_?(Output_?|Completion_?)?Tokens|numPredict)$/i;
-/** The fields that hold more settings, or the model that does the work. */
-const HOLDERS = /^(bound|fields|completions|responses|(model|invocation)Kwargs|additionalModelRequestFields)$/;
+/** The fields that contain more settings, or the model that does the work. */
+const NESTED = /^(bound|fields|completions|responses|(model|invocation)Kwargs|additionalModelRequestFields)$/;
 
 /** The model that a name, or `initChatModel`, stands for. */
 export async function resolveModel(model: unknown, config: unknown): Promise<Fields> {
@@ -15,6 +15,7 @@ export async function resolveModel(model: unknown, config: unknown): Promise<Fie
   return typeof fields._getModelInstance === "function" ? fields._getModelInstance(config) : fields;
 }
 
+/** The name of the model, through any binding around it. */
 export function nameOf({ model, bound }: Fields): string | undefined {
   return isObject(bound) ? nameOf(bound) : word(model) || undefined;
 }
@@ -27,19 +28,22 @@ export function isBedrock(model: Fields): boolean {
 /** The caller's own cap. OpenAI's models take -1 for none. */
 export function capOf(model: Fields): number | undefined {
   const caps = Object.entries(model).map(([key, value]) =>
-    CAP.test(key) ? Number(value) : HOLDERS.test(key) && isObject(value) ? capOf(value) : undefined,
+    CAP.test(key) ? Number(value) : NESTED.test(key) && isObject(value) ? capOf(value) : undefined,
   );
   return caps.findLast((cap) => cap !== undefined && cap > 0);
 }
 
-/** A copy that has the exchange's cap, and tells it what Claude and Gemini say early in a stream, which LangChain keeps back. */
+/**
+ * Returns a copy of the model with the exchange's cap. The copy also reports the usage that Claude and Gemini send
+ * early in a stream, which LangChain passes on only at the end.
+ */
 export function modelFor(exchange: Exchange, model: Fields, isOptions = false): Fields {
   const { cap } = exchange;
   const changes: Fields = isOptions && cap !== undefined ? { maxTokens: cap } : {};
   for (const [key, value] of Object.entries(model)) {
     const { budget_tokens: budget } = objectOrEmpty(value);
     // ChatOpenAI builds itself anew from `fields` when it is given tools.
-    const inner = HOLDERS.test(key) && isObject(value) ? modelFor(exchange, value, key === "fields") : value;
+    const inner = NESTED.test(key) && isObject(value) ? modelFor(exchange, value, key === "fields") : value;
     if (inner !== value) changes[key] = inner;
     else if (cap === undefined) continue;
     else if (CAP.test(key)) changes[key] = cap;
@@ -50,7 +54,8 @@ export function modelFor(exchange: Exchange, model: Fields, isOptions = false): 
   }
   const { createStreamWithRetry: open, _streamResponseChunks: stream } = model;
   if (typeof open === "function") {
-    changes.createStreamWithRetry = async (...args: unknown[]) => overheard(await open.apply(model, args), exchange);
+    changes.createStreamWithRetry = async (...args: unknown[]) =>
+      reportingEvents(await open.apply(model, args), exchange);
   }
   if (typeof stream === "function" && word(model.model).includes("gemini")) {
     changes._streamResponseChunks = async function* (this: Fields, ...args: unknown[]) {
@@ -68,7 +73,8 @@ export function modelFor(exchange: Exchange, model: Fields, isOptions = false): 
   return Object.assign(base, model, changes);
 }
 
-function overheard(stream: AsyncIterable<Fields> & { controller: unknown }, exchange: Exchange) {
+/** Passes Anthropic's raw events on, and reports their usage and server tools to the exchange. */
+function reportingEvents(stream: AsyncIterable<Fields> & { controller: unknown }, exchange: Exchange) {
   return {
     controller: stream.controller,
     async *[Symbol.asyncIterator]() {

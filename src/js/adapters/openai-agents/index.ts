@@ -15,8 +15,8 @@ import { aWrapUp } from "../../call/wording.js";
 import { aFunction, anObject, aSignal, expect, hasMethod, type Kind, optional } from "../../core/arguments.js";
 import { objectOrEmpty } from "../../formats/fields.js";
 import type { Monitor } from "../../monitor/monitor.js";
-import { AgentLoop, briefly } from "../agent-loop.js";
-import { Follower, isFromGuardrail, type State } from "./follower.js";
+import { AgentLoop, withinGrace } from "../agent-loop.js";
+import { isFromGuardrail, RunHooks, type State } from "./hooks.js";
 import { noteToolResults, recordOpenStep, SessionKeeper } from "./session.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own bound, which no narrower type satisfies
@@ -30,7 +30,7 @@ type Options<TContext, TAgent extends AnyAgent> = Omit<StreamRunOptions<TContext
   wrapUp?: boolean | string;
   /** Runs the agent. Defaults to a `new Runner()`. */
   runner?: Runner;
-  /** Hears each of the run's stream events. */
+  /** Called with each of the run's stream events. */
   onEvent?(event: RunStreamEvent): void;
 };
 
@@ -59,13 +59,13 @@ export async function runWithMonitor<TAgent extends AnyAgent, TContext = undefin
   // The SDK runs a resumed state's approved calls before any hook.
   if (loop.run.isOver()) loop.abort();
   const filter = rest.callModelInputFilter ?? runner.config.callModelInputFilter;
-  const follower = new Follower(loop, runner, filter, maxTurns ?? Infinity);
+  const hooks = new RunHooks(loop, runner, filter, maxTurns ?? Infinity);
 
-  const host = { loop, runner, follower, onEvent };
-  return loop.failing(async () => {
+  const host = { loop, runner, hooks, onEvent };
+  return loop.failOnError(async () => {
     let result = await runOnce(host, agent, input, rest);
     for (let feedback = await loop.tryComplete(); feedback; feedback = await loop.tryComplete()) {
-      follower.earlierTurns += result.state._currentTurn;
+      hooks.earlierTurns += result.state._currentTurn;
       const { _context: context, _conversationId: conversationId, _previousResponseId: chained } = result.state;
       const previousResponseId = conversationId ? undefined : chained && result.lastResponseId;
       // A session, or the server, has the conversation already.
@@ -80,7 +80,7 @@ export async function runWithMonitor<TAgent extends AnyAgent, TContext = undefin
 type Host = {
   loop: AgentLoop;
   runner: Runner;
-  follower: Follower;
+  hooks: RunHooks;
   onEvent: ((event: RunStreamEvent) => void) | undefined;
 };
 
@@ -91,19 +91,19 @@ async function runOnce(
   input: Input,
   options: Options<unknown, AnyAgent>,
 ): Promise<Result> {
-  const { loop, runner, follower, onEvent } = host;
+  const { loop, runner, hooks, onEvent } = host;
   const isKeptByServer = options.conversationId || options.previousResponseId;
   const keeper = options.session && !isKeptByServer ? new SessionKeeper(options.session) : undefined;
   let opening: AgentInputItem[] | undefined = input instanceof RunState ? [] : undefined;
   const callModelInputFilter: CallModelInputFilter = async (args) => {
-    const data = await follower.beforeCall(args, (await started).state);
+    const data = await hooks.beforeCall(args, (await started).state);
     opening ??= data.input.slice(Array.isArray(input) ? data.input.length - input.length : -1);
     return data;
   };
   const started: Promise<Result> = runner.run(agent, input, {
     ...options,
     session: keeper?.session ?? options.session,
-    // The SDK would throw before the policy had its say on the last turn, so the follower keeps this limit.
+    // The SDK would throw before the policy had checked the last turn, so the hooks enforce this limit.
     maxTurns: null,
     stream: true,
     signal: loop.signal,
@@ -112,12 +112,12 @@ async function runOnce(
   const result = await started;
   const { state } = result;
 
-  // A reader of the stream would hear of a tool call only after it had started, and an error empties the stream.
+  // A reader of the stream would see a tool call only after it had started, and an error empties the stream.
   const queue = result as unknown as { _addItem(event: RunStreamEvent): void };
   const addItem = queue._addItem.bind(result);
   queue._addItem = (event) => {
     addItem(event);
-    if (event.type === "raw_model_stream_event") follower.hear(event.data, state);
+    if (event.type === "raw_model_stream_event") hooks.onEvent(event.data, state);
   };
   noteToolResults(runner, state);
 
@@ -127,7 +127,7 @@ async function runOnce(
       await result.completed;
     });
   } catch (error) {
-    const next = loop.signal.aborted ? "result" : await follower.afterError(error, state);
+    const next = loop.signal.aborted ? "result" : await hooks.afterError(error, state);
     if (next === "retry") return runOnce(host, agent, state, options);
     if (next === "error") {
       await loop.fail(error).finally(() => loop.abort());
@@ -138,10 +138,10 @@ async function runOnce(
   }
   if (loop.signal.aborted) {
     // The SDK needs a moment to record the step that an abort has ended.
-    await briefly(result.completed).catch(() => {});
+    await withinGrace(result.completed).catch(() => {});
     recordOpenStep(state);
   }
-  await follower.afterRun(state);
+  await hooks.afterRun(state);
   if (loop.signal.aborted || result.error) await keeper?.save(state, opening ?? []);
   return result;
 }

@@ -1,34 +1,34 @@
 /**
- * One response, as the provider's own events tell it. Reasoning, arguments, hosted tools and the ending are only in
- * those. They are of OpenAI's two protocols, or of the AI SDK, through which the Agents SDK reaches other providers.
+ * Reads one response from the provider's raw events, since reasoning, arguments, hosted tools and the finish reason are
+ * only in those. They are of OpenAI's two protocols, or of the AI SDK, through which the Agents SDK reaches other
+ * providers.
  */
 
 import { assistant, type ModelResponse } from "@openai/agents";
 import type { Message } from "../../core/message.js";
 import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
-import { type Part, Relay } from "../ai-sdk/relay.js";
+import { type Part, PartRelay } from "../ai-sdk/relay.js";
 import type { Exchange } from "../exchange.js";
 
 /** The calls that the provider runs, as Responses names them. */
 const HOSTED_CALL = /^(?!function|custom_tool|local_shell|apply_patch|computer)\w+_call$/;
 
+/** Gives the call its deltas, and builds the response's messages at the end. */
 export class StreamedResponse {
-  /** What OpenAI's events have said of the whole. */
+  /** What OpenAI's events have reported about the whole response. */
   #raw: Fields = {};
-  readonly #relay: Relay;
+  readonly #relay: PartRelay;
 
   constructor(readonly exchange: Exchange) {
-    this.#relay = new Relay(exchange, () => {}, false);
+    this.#relay = new PartRelay(exchange, () => {}, false);
   }
 
-  hear(event: Fields): void {
-    const [{ exchange }, type, item, [choice]] = [
-      this,
-      word(event.type),
-      objectOrEmpty(event.item),
-      objectsIn(event.choices),
-    ];
+  onEvent(event: Fields): void {
+    const { exchange } = this;
+    const type = word(event.type);
+    const item = objectOrEmpty(event.item);
+    const [choice] = objectsIn(event.choices);
     const model = word(objectOrEmpty(event.response ?? event).model ?? event.modelId);
     if (model && !this.#raw.model) exchange.call.report({ model });
     if (event.response) this.#raw = objectOrEmpty(event.response);
@@ -64,7 +64,7 @@ export class StreamedResponse {
     return toMessages(response, { source: this.exchange.source });
   }
 
-  /** The response that the SDK made an error of because it was cut or blocked, if that is what it threw. */
+  /** Returns the response behind an error, if the SDK threw only because that response was truncated or blocked. */
   readFailed(error: unknown): Message[] | undefined {
     const [{ exchange }, { status, choices, usage }] = [this, this.#raw];
     exchange.report(usage);

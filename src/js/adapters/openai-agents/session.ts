@@ -6,8 +6,9 @@
 import { type AgentInputItem, type Runner, RunToolCallOutputItem, type Session } from "@openai/agents";
 import { UNFINISHED } from "../../call/wording.js";
 import type { Fields } from "../../formats/fields.js";
-import { LOCAL_CALL, type State } from "./follower.js";
+import { LOCAL_CALL, type State } from "./hooks.js";
 
+/** Wraps the caller's session, to know what the SDK has written to it and to write the rest. */
 export class SessionKeeper {
   /** For the SDK. Once the steps are saved it takes no more items, since a late tool would have them added out of order. */
   readonly session: Session;
@@ -75,7 +76,7 @@ export function noteToolResults(runner: Runner, { _context: context }: State): v
 export function recordOpenStep(state: State): void {
   const { _lastProcessedResponse: response, _generatedItems: items, _currentAgent: agent } = state;
   if (!response?.functions.length || response.newItems.some((item) => items.includes(item))) return;
-  const answers = response.functions.map(({ toolCall: { name, callId } }) => {
+  const results = response.functions.map(({ toolCall: { name, callId } }) => {
     const text = toolResults.get(state._context)?.get(callId) ?? UNFINISHED;
     const output = { type: "text", text } as const;
     return new RunToolCallOutputItem(
@@ -85,11 +86,11 @@ export function recordOpenStep(state: State): void {
     );
   });
   const mayStay = ({ type, callId }: Fields) =>
-    !LOCAL_CALL.test(String(type)) || answers.some(({ rawItem }) => (rawItem as Fields).callId === callId);
+    !LOCAL_CALL.test(String(type)) || results.some(({ rawItem }) => (rawItem as Fields).callId === callId);
   // The SDK still has the old list, from which it makes another if the tool ever returns.
   state._generatedItems = [
     ...items,
     ...response.newItems.filter(({ rawItem }) => mayStay(rawItem as Fields)),
-    ...answers,
+    ...results,
   ];
 }

@@ -19,6 +19,7 @@ const DELTAS = new Map<unknown, [field: string, kind: DeltaKind]>([
   ["input_json_delta", ["partial_json", "tool-call"]],
 ]);
 
+/** Puts content blocks together from their events. */
 export class AnthropicStreamDecoder implements StreamDecoder {
   usage: Partial<Usage> = {};
   finishReason = "";

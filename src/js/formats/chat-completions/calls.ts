@@ -4,12 +4,14 @@ import { isObject } from "../../core/arguments.js";
 import { parseJson, toText } from "../../core/stringify.js";
 import { objectOrEmpty } from "../fields.js";
 
-export type Call = { id: string; name: string; arguments: string; signature?: unknown };
+/** A tool call, or as much of it as has streamed. `signature` is Gemini's, which must be sent back with the call. */
+export type StreamedToolCall = { id: string; name: string; arguments: string; signature?: unknown };
 
+/** Collects the fragments of one response's tool calls. */
 export class CallAssembly {
-  readonly all: Call[] = [];
-  readonly #byId = new Map<string, Call>();
-  readonly #byIndex = new Map<unknown, Call>();
+  readonly all: StreamedToolCall[] = [];
+  readonly #byId = new Map<string, StreamedToolCall>();
+  readonly #byIndex = new Map<unknown, StreamedToolCall>();
 
   /** Returns the text that the fragment adds. */
   add(fragment: Record<string, unknown>): string {
@@ -35,20 +37,20 @@ export class CallAssembly {
     return added;
   }
 
-  /** The calls, each with an id of its own. Of a response that was cut, only those whose arguments are whole. */
-  result(partial: boolean): Call[] {
+  /** The calls, each with an id of its own. Of a truncated response, only those whose arguments are whole. */
+  result(partial: boolean): StreamedToolCall[] {
     const ids = new Set<string>();
     return this.all
       .filter((call) => !partial || isWhole(call.arguments))
       .map((call) => {
-        const id = call.id && !ids.has(call.id) ? call.id : inventedId(Math.floor(Math.random() * 36 ** 8));
+        const id = call.id && !ids.has(call.id) ? call.id : inventedId();
         ids.add(id);
         return { ...call, id, arguments: call.arguments.trim() ? call.arguments : "{}" };
       });
   }
 
   /** The call that a fragment extends, unless it opens a new one. */
-  #continued(id: string, index: unknown, name: string, text: string): Call | undefined {
+  #continued(id: string, index: unknown, name: string, text: string): StreamedToolCall | undefined {
     const atIndex = this.#byIndex.get(index);
     if (name && index !== undefined && !atIndex) return undefined;
     const latest = atIndex ?? this.all.at(-1);
@@ -59,8 +61,8 @@ export class CallAssembly {
   }
 }
 
-/** An id for a call. Mistral takes only nine letters or digits. */
-export function inventedId(serial: number): string {
+/** An id for a call, by default a random one. Mistral takes only nine letters or digits. */
+export function inventedId(serial = Math.floor(Math.random() * 36 ** 8)): string {
   return `c${serial.toString(36).padStart(8, "0")}`;
 }
 

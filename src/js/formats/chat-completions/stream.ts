@@ -4,11 +4,11 @@ import { isObject } from "../../core/arguments.js";
 import type { Message } from "../../core/message.js";
 import type { Usage } from "../../core/shapes.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
-import { type Fields, firstChoice, isCut, objectOrEmpty, objectsIn, word } from "../fields.js";
+import { type Fields, firstChoice, isTruncated, objectOrEmpty, objectsIn, word } from "../fields.js";
 import { ThinkSplitter } from "../think.js";
 import { thinkingIn } from "../transcript.js";
 import { readUsage } from "../usage.js";
-import { type Call, CallAssembly } from "./calls.js";
+import { CallAssembly, type StreamedToolCall } from "./calls.js";
 
 /** What a provider wants back with a response of its own, kept in the message as `data.echo`. */
 export type Echo = {
@@ -19,6 +19,7 @@ export type Echo = {
   calls?: Record<string, unknown>;
 };
 
+/** Puts a response together from its chunks, with the variations of the servers that copy OpenAI's API. */
 export class ChatStreamDecoder implements StreamDecoder {
   usage: Partial<Usage> = {};
   finishReason = "";
@@ -65,7 +66,7 @@ export class ChatStreamDecoder implements StreamDecoder {
    * has tools: DeepSeek then wants its `reasoning_content` back with every reply, and not only with calls.
    */
   messages(source: string, usesTools = false): Message[] {
-    const partial = isCut(this.finishReason);
+    const partial = isTruncated(this.finishReason);
     const { text, reasoning } = this.#content.result(partial);
     const calls = this.calls.result(partial);
     const from = { source, role: "agent" } as const;
@@ -95,9 +96,9 @@ export class ChatStreamDecoder implements StreamDecoder {
     if (word(delta.refusal)) this.#hasRefused = true;
     yield* this.#content.push(word(delta.content) + word(delta.refusal));
 
-    const legacy = isObject(delta.function_call) ? [{ function: delta.function_call }] : [];
+    const legacy: Fields[] = isObject(delta.function_call) ? [{ function: delta.function_call }] : [];
     const fragments = objectsIn(delta.tool_calls);
-    for (const [index, fragment] of objectsIn(fragments.length ? fragments : legacy).entries()) {
+    for (const [index, fragment] of (fragments.length ? fragments : legacy).entries()) {
       this.size += JSON.stringify([fragment.id, fragment.index, fragment.extra_content]).length;
       yield { kind: "tool-call", text: this.calls.add(isWholeMessage ? { ...fragment, index } : fragment) };
     }
@@ -121,7 +122,7 @@ export class ChatStreamDecoder implements StreamDecoder {
     Object.assign(last, Object.fromEntries(Object.entries(detail).filter(([, value]) => value)), { [key]: joined });
   }
 
-  #echo(calls: Call[], usesTools: boolean): Echo {
+  #echo(calls: StreamedToolCall[], usesTools: boolean): Echo {
     const echo: Echo = {};
     if (this.#hasReasoningContent && (calls.length || usesTools)) echo.reasoning_content = this.#reasoning.value;
     if (this.#details.length) echo.reasoning_details = this.#details;
@@ -132,7 +133,7 @@ export class ChatStreamDecoder implements StreamDecoder {
   }
 }
 
-/** Nearly every delta is such, and is worth a short cut. */
+/** Nearly every delta has only text, so that case has a fast path. */
 function isOnlyText(delta: Fields): boolean {
   for (const key in delta) if (delta[key] && key !== "content" && key !== "role") return false;
   return typeof delta.content === "string";

@@ -9,6 +9,7 @@ import { Transcript } from "../transcript.js";
 import { readUsage, searchesIn } from "../usage.js";
 import { readCandidates } from "./messages.js";
 
+/** Joins the parts of the first candidate across events. */
 export class GeminiStreamDecoder implements StreamDecoder {
   usage: Partial<Usage> = {};
   finishReason = "";

@@ -1,22 +1,33 @@
 /** Items of OpenAI's Responses and of its Agents SDK, where one response is a run of several items. */
 
-import { broken, each, type Fields, isCut, name, objectOrEmpty, objectsIn, text, word } from "../fields.js";
-import { plain, type Transcript, type Turn } from "../transcript.js";
+import {
+  broken,
+  type Fields,
+  isTruncated,
+  mapObjectsAt,
+  nameAt,
+  objectOrEmpty,
+  objectsIn,
+  stringAt,
+  word,
+} from "../fields.js";
+import { type MessageBuilder, plain, type Transcript } from "../transcript.js";
 import { searchesIn, toUsage } from "../usage.js";
 
 /** The calls that the application runs, and their results. All but the first two are named after their type. */
 const TOOL = /^(?:function|custom_tool|(shell|local_shell|apply_patch|computer))_call(_output|_result)?$/;
-/** Items that answer the model, or are about the conversation, and so are no part of a response. */
+/** Items that reply to the model, or are about the conversation, and so are no part of a response. */
 const ASIDE = /_(output|result|response)$|^(compaction\w*|item_reference)$/;
 /** Hosted tools, and the other known items that no condition reads. */
 const UNREAD =
   /^\w+_call(_output|_result)?$|^(mcp_\w+|tool_search_output|program\w*|compaction\w*|item_reference|unknown)$/;
 
 /** The turns that items opened, which the next item may continue. */
-const itemised = new WeakSet<Turn>();
+const itemised = new WeakSet<MessageBuilder>();
 /** In each transcript, the ids of the shell calls that the provider ran in a container of its own. */
 const hosted = new WeakMap<Transcript, Set<unknown>>();
 
+/** Whether an object is an item of a known type. */
 export function isItem({ type, role, source, content }: Fields): boolean {
   if (typeof type !== "string" || source !== undefined) return false;
   if (type !== "message") return type === "reasoning" || UNREAD.test(type);
@@ -25,9 +36,9 @@ export function isItem({ type, role, source, content }: Fields): boolean {
 }
 
 /** Whether what no reader knows is an item of a newer type: it has an item's ids, or follows another item. */
-export function isUnknownItem(item: Fields, { turn }: Transcript): boolean {
+export function isUnknownItem(item: Fields, { builder }: Transcript): boolean {
   const hasId = /^[a-z]+_\w/.test(word(item.id)) || item.call_id || item.callId || (item.id && item.status);
-  return /^[a-z][a-z\d_]*$/.test(word(item.type)) && Boolean(hasId || (turn && itemised.has(turn)));
+  return /^[a-z][a-z\d_]*$/.test(word(item.type)) && Boolean(hasId || (builder && itemised.has(builder)));
 }
 
 /** An item in a list, where only the order shows which response it belongs to. */
@@ -37,33 +48,34 @@ export function readItem(item: Fields, out: Transcript, path: string): void {
   if (isHosted(item)) hosted.set(out, (hosted.get(out) ?? new Set()).add(callId(item, path)));
   const isAside = ASIDE.test(type) && !(isResult && hosted.get(out)?.has(callId(item, path)));
   if (isAside) {
-    const turn = out.begin("tool");
+    const builder = out.begin("tool");
     if (isResult)
-      turn.result(
+      builder.result(
         callId(item, path),
-        builtIn ?? text(item, "name", path),
+        builtIn ?? stringAt(item, "name", path),
         outputOf(item),
         item.status === "failed",
         path,
       );
-    else turn.unread.push(item);
+    else builder.unread.push(item);
     return;
   }
-  const open = out.turn && itemised.has(out.turn) ? out.turn : undefined;
+  const open = out.builder && itemised.has(out.builder) ? out.builder : undefined;
   const hasAnswered = open?.text && !open.calls.length && (type === "message" || type === "reasoning");
-  const turn = open && !hasAnswered ? open : out.begin("agent");
-  itemised.add(turn);
-  addItem(item, turn, path);
+  const builder = open && !hasAnswered ? open : out.begin("agent");
+  itemised.add(builder);
+  addItem(item, builder, path);
 }
 
+/** Reads a whole response. */
 export function readResponse(response: Fields, out: Transcript, path: string): void {
-  const turn = out.begin("agent");
+  const builder = out.begin("agent");
   const answered = answeredIn(response.output);
-  each(response, "output", path, (item, at) => {
-    if (answered.has(idOf(item))) turn.unread.push(item);
+  mapObjectsAt(response, "output", path, (item, at) => {
+    if (answered.has(idOf(item))) builder.unread.push(item);
     else if (/^(function|custom_tool)_call_/.test(word(item.type))) {
       throw broken(at, "is a tool result inside one response; pass the items as a list");
-    } else addItem(item, turn, at);
+    } else addItem(item, builder, at);
   });
 
   // The Agents SDK keeps the provider's response beside its own, and each hosted tool's item inside its own.
@@ -77,23 +89,25 @@ export function readResponse(response: Fields, out: Transcript, path: string): v
     { serviceTier: raw.service_tier },
     searches,
   ];
-  turn.usage = toUsage(response.usage, `${path}.usage`, raw.model, ...more);
-  turn.finish(objectOrEmpty(raw.incomplete_details).reason, raw.status, objectsIn(raw.choices)[0]?.finish_reason);
+  builder.usage = toUsage(response.usage, `${path}.usage`, raw.model, ...more);
+  builder.finish(objectOrEmpty(raw.incomplete_details).reason, raw.status, objectsIn(raw.choices)[0]?.finish_reason);
 }
 
 /** Adds one item of a response. An item of a type that is not known here is carried unread. */
-export function addItem(item: Fields, turn: Turn, path: string): void {
-  const type = name(item, "type", path);
+export function addItem(item: Fields, builder: MessageBuilder, path: string): void {
+  const type = nameAt(item, "type", path);
   const [, builtIn] = TOOL.exec(type) ?? [];
-  if (type === "message") turn.read(item.content, `${path}.content`);
+  if (type === "message") builder.read(item.content, `${path}.content`);
   else if (isCall(item)) {
     const input = item.arguments ?? item.input ?? item.actions ?? item.action ?? item.operation;
-    turn.call(callId(item, path), builtIn ?? name(item, "name", path), input, path);
+    builder.call(callId(item, path), builtIn ?? nameAt(item, "name", path), input, path);
   } else if (type === "reasoning") {
-    const texts = ["content", "summary"].map((key) => each(item, key, path, (part, at) => text(part, "text", at)));
-    turn.reasoning += texts.find((list) => list.length)?.join("\n") ?? "";
-  } else turn.unread.push(item);
-  turn.partial ||= isCut(item.status);
+    const texts = ["content", "summary"].map((key) =>
+      mapObjectsAt(item, key, path, (part, at) => stringAt(part, "text", at)),
+    );
+    builder.reasoning += texts.find((list) => list.length)?.join("\n") ?? "";
+  } else builder.unread.push(item);
+  builder.partial ||= isTruncated(item.status);
 }
 
 /** Whether an item is a call of the kind that the application runs. */
@@ -102,7 +116,7 @@ export function isCall(item: Fields): boolean {
   return Boolean(isTool) && !isResult && !isHosted(item);
 }
 
-/** The ids of the shell calls that a response itself answers, which the provider has run. */
+/** The ids of the shell calls whose output is in the response itself, which the provider has run. */
 export function answeredIn(output: unknown): Set<unknown> {
   return new Set(objectsIn(output).flatMap((item) => (item.type === "shell_call_output" ? [idOf(item)] : [])));
 }
@@ -122,5 +136,5 @@ function idOf(item: Fields): unknown {
 /** The output of a local shell call has the call's id as its own. */
 function callId(item: Fields, path: string): string {
   const isOwnId = item.type === "local_shell_call_output" && !item.call_id;
-  return name(item, isOwnId ? "id" : "callId" in item ? "callId" : "call_id", path);
+  return nameAt(item, isOwnId ? "id" : "callId" in item ? "callId" : "call_id", path);
 }

@@ -30,12 +30,13 @@ export const LAST_EVENT = /^response\.(completed|incomplete|failed)$/;
 /** An item of the output, and the stretches of text that have been streamed for it while it is open. */
 export type Entry = { item: Fields; isOpen: boolean; texts: { target: Target; at: unknown; text: GrowingText }[] };
 
+/** Puts output items together from their events. */
 export class ResponsesStreamDecoder implements StreamDecoder {
   usage: Partial<Usage> = {};
   finishReason = "";
   error: unknown;
   size = 0;
-  /** The response as the latest event that held it described it. */
+  /** The `response` of the latest event that had one. */
   response: Fields | undefined;
   readonly entries: Entry[] = [];
   /** By `output_index`, and by the item's id. */
@@ -84,7 +85,7 @@ export class ResponsesStreamDecoder implements StreamDecoder {
     this.finishReason = word(objectOrEmpty(response.incomplete_details).reason) || word(response.status) || status;
     if (this.finishReason === "failed") this.error ||= response.error || "no cause was given";
     this.usage = readUsage(response.usage, { serviceTier: response.service_tier }, searchesIn(this.output));
-    // llama.cpp has no `incomplete_details`, and calls a response completed even if the cap cut it.
+    // llama.cpp has no `incomplete_details`, and calls a response completed even if the cap truncated it.
     const isAtCap = typeof this.#cap === "number" && this.usage.outputTokens === this.#cap;
     if (isAtCap && this.finishReason === "completed" && !("incomplete_details" in response)) {
       this.finishReason = "max_output_tokens";

@@ -1,10 +1,11 @@
 /** Anthropic's Messages, also as Vertex and Bedrock serve it. */
 
-import { fitThinking } from "../../../client/request.js";
+import { fitThinking } from "../../../client/quirks.js";
 import { AnthropicStreamDecoder, type Block } from "../../../formats/anthropic/stream.js";
 import { readChatMessage } from "../../../formats/chat-completions/messages.js";
 import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
-import { type Changes, hasAny, madeUpId, named, type Protocol, type Reply } from "./protocol.js";
+import { type Changes, hasAny, type Protocol, type ResponseFilter, type Route } from "./protocol.js";
+import { madeUpId, namedEvents } from "./write.js";
 
 /** Vertex and Bedrock name the model in the path. */
 const HOSTED = /\/models?\/([^/]+?)(?::(?:streamR|r)awPredict|\/invoke(?:-with-response-stream)?)$/;
@@ -36,10 +37,12 @@ export const anthropic: Protocol = {
     return edited;
   },
 
-  reply: ({ model }) => new AnthropicReply(model),
+  filter: ({ model }) => new AnthropicFilter(model),
 };
 
-/** It joins the user's last turn, since a turn of the assistant's after that is one that the model is to continue. */
+/**
+ * Adds the note to the last user message, since an assistant message after that is a prefix for the model to continue.
+ */
 function withNote(messages: Fields[], text: string): Fields[] {
   const index = messages.findLastIndex(({ role }) => role === "user");
   const turn = messages[index];
@@ -53,7 +56,7 @@ const isServerCall = ({ type }: Fields) => word(type).endsWith("_tool_use");
 /** A call that the provider runs itself, whose input is still coming. */
 const isHalfServerCall = (block: Block | undefined) => block?.isOpen && isServerCall(block.fields);
 
-class AnthropicReply implements Reply {
+class AnthropicFilter implements ResponseFilter {
   readonly decoder = new AnthropicStreamDecoder();
   isRecognised = false;
   hasCalls = false;
@@ -65,7 +68,7 @@ class AnthropicReply implements Reply {
     this.#model = model;
   }
 
-  route({ type, content, content_block, message }: Fields): "pass" | "hold" | "last" {
+  route({ type, content, content_block, message }: Fields): Route {
     if (type !== "content_block_delta") {
       this.#hasStarted ||= type === "message_start";
       this.isRecognised ||= this.#hasStarted || type === "content_block_start" || Array.isArray(content);
@@ -75,40 +78,40 @@ class AnthropicReply implements Reply {
     }
     if (type === "message_stop") return "last";
     const isEnding = type === "message_delta" || this.decoder.finishReason;
-    return this.hasCalls || isEnding || isHalfServerCall(this.decoder.blocks.at(-1)) ? "hold" : "pass";
+    return this.hasCalls || isEnding || isHalfServerCall(this.decoder.blocks.at(-1)) ? "buffer" : "pass";
   }
 
-  rewrite(held: readonly Fields[], { allowed, text, cutFor }: Changes): string {
+  rewrite(buffered: readonly Fields[], { allowed, text, abortedUsage }: Changes): string {
     const { blocks, error } = this.decoder;
-    const keeps = keeper(allowed);
+    const keeps = keepFilter(allowed);
     const kept = blocks.filter((block) => keeps(block.fields) && !isHalfServerCall(block));
-    const events: Fields[] = this.#hasStarted || error ? [] : [this.#start(cutFor?.inputTokens)];
+    const events: Fields[] = this.#hasStarted || error ? [] : [this.#start(abortedUsage?.inputTokens)];
     const isEnding = ({ type }: Fields) => type === "message_delta" || type === "message_stop";
-    for (const event of this.#withoutDropped(held, allowed)) if (!isEnding(event)) events.push(event);
-    if (error) return named(events);
+    for (const event of this.#withoutDropped(buffered, allowed)) if (!isEnding(event)) events.push(event);
+    if (error) return namedEvents(events);
 
     for (const [index, { isOpen }] of kept.entries()) if (isOpen) events.push({ type: "content_block_stop", index });
     if (text) events.push(...textBlock(kept.length, text));
-    const last = held.findLast(({ type }) => type === "message_delta");
-    const stop_reason = cutFor ? "max_tokens" : reasonFor(this.decoder.finishReason, allowed);
+    const last = buffered.findLast(({ type }) => type === "message_delta");
+    const stop_reason = abortedUsage ? "max_tokens" : reasonFor(this.decoder.finishReason, allowed);
     const delta = { stop_sequence: null, ...objectOrEmpty(last?.delta), stop_reason };
-    const usage = last?.usage ?? { output_tokens: cutFor?.outputTokens ?? 0 };
-    return named([...events, { ...last, type: "message_delta", delta, usage }, { type: "message_stop" }]);
+    const usage = last?.usage ?? { output_tokens: abortedUsage?.outputTokens ?? 0 };
+    return namedEvents([...events, { ...last, type: "message_delta", delta, usage }, { type: "message_stop" }]);
   }
 
   rewriteWhole(response: Fields, { allowed, text }: Changes): Fields {
-    const content = objectsIn(response.content).filter(keeper(allowed));
+    const content = objectsIn(response.content).filter(keepFilter(allowed));
     if (text) content.push({ type: "text", text });
     return { ...response, content, stop_reason: reasonFor(word(response.stop_reason), allowed) };
   }
 
   /** The events of the blocks that are kept, numbered with no gaps, since clients use the number as a place in a list. */
-  *#withoutDropped(held: readonly Fields[], allowed: readonly boolean[]): Generator<Fields> {
-    const keeps = keeper(allowed);
+  *#withoutDropped(buffered: readonly Fields[], allowed: readonly boolean[]): Generator<Fields> {
+    const keeps = keepFilter(allowed);
     const halves = new Set(this.decoder.blocks.filter(isHalfServerCall).map(({ index }) => index));
     const places = new Map<unknown, number | undefined>();
     let dropped = 0;
-    for (const event of held) {
+    for (const event of buffered) {
       const { type, index } = event;
       if (type === "message_start") {
         const message = objectOrEmpty(event.message);
@@ -134,8 +137,8 @@ class AnthropicReply implements Reply {
   }
 }
 
-/** A test of whether the client may have a block, to be asked once for each block in order. */
-function keeper(allowed: readonly boolean[]): (block: Fields) => boolean {
+/** Returns a filter for the blocks that the client may have. It counts, so call it once for each block, in order. */
+function keepFilter(allowed: readonly boolean[]): (block: Fields) => boolean {
   let calls = 0;
   return (block) => !isCall(block) || Boolean(allowed[calls++]);
 }

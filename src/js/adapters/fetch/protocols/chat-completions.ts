@@ -3,16 +3,18 @@
 import {
   CAP_FIELDS,
   capFieldAt,
+  capFieldsIn,
   fitThinking,
   isCapFieldRefused,
   ORDER_REFUSED,
   USAGE_REFUSED,
-} from "../../../client/request.js";
+} from "../../../client/quirks.js";
 import { isWhole } from "../../../formats/chat-completions/calls.js";
 import { readChatMessage } from "../../../formats/chat-completions/messages.js";
 import { ChatStreamDecoder } from "../../../formats/chat-completions/stream.js";
-import { type Fields, isCut, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
-import { type Changes, hasAny, madeUpId, type Protocol, type Reply, unnamed } from "./protocol.js";
+import { type Fields, isTruncated, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Changes, hasAny, type Protocol, type ResponseFilter, type Route } from "./protocol.js";
+import { dataEvents, madeUpId } from "./write.js";
 
 export const chatCompletions: Protocol = {
   path: /\/chat\/completions$/,
@@ -51,15 +53,11 @@ export const chatCompletions: Protocol = {
     return undefined;
   },
 
-  reply: (_, given, sent) => new ChatReply(given, sent),
+  filter: (_, given, sent) => new ChatFilter(given, sent),
 };
 
 function asksForUsage(body: Fields): boolean {
   return objectOrEmpty(body.stream_options).include_usage === true;
-}
-
-function capFieldsIn(body: Fields): string[] {
-  return CAP_FIELDS.filter((field) => typeof body[field] === "number");
 }
 
 /** Some chat templates refuse two messages of the user's in a row, and Mistral refuses one after a tool's. */
@@ -73,7 +71,7 @@ function withNote(messages: Fields[], text: string, joinsTool: boolean | undefin
   return messages.with(-1, { ...last, content: joined });
 }
 
-class ChatReply implements Reply {
+class ChatFilter implements ResponseFilter {
   readonly decoder = new ChatStreamDecoder();
   isRecognised = false;
   hasCalls = false;
@@ -89,7 +87,7 @@ class ChatReply implements Reply {
     this.#hidesUsage = sent.stream_options !== given.stream_options;
   }
 
-  route(event: Fields): "pass" | "hold" | "drop" {
+  route(event: Fields): Route {
     const choices = objectsIn(event.choices);
     this.isRecognised ||= Array.isArray(event.choices);
     for (const { index, delta, message, finish_reason } of choices) {
@@ -99,27 +97,30 @@ class ChatReply implements Reply {
       this.#begun.add(index ?? 0);
       this.#latest = event;
     }
-    // A client that did not ask for usage may take it that every chunk has a choice.
+    // A client that did not ask for usage may assume that every chunk has a choice.
     if (this.#hidesUsage && event.usage && !choices.length && !event.error) return "drop";
-    return this.hasCalls || this.#isFinishing ? "hold" : "pass";
+    return this.hasCalls || this.#isFinishing ? "buffer" : "pass";
   }
 
-  /** The decoder's messages leave out the calls that a cap has cut. With no finish reason, a call may be cut as well. */
+  /**
+   * The decoder's messages leave out the calls that a cap truncated. With no finish reason, a call may be truncated
+   * too.
+   */
   align(mayRun: readonly boolean[]): boolean[] {
     const { calls, finishReason } = this.decoder;
     let next = 0;
     return calls.all.map((call) => {
-      if (isCut(finishReason) && !isWhole(call.arguments)) return false;
+      if (isTruncated(finishReason) && !isWhole(call.arguments)) return false;
       return Boolean(mayRun[next++]) && (finishReason !== "" || !call.arguments || isWhole(call.arguments));
     });
   }
 
-  rewrite(held: readonly Fields[], { allowed, text, cutFor }: Changes): string {
+  rewrite(buffered: readonly Fields[], { allowed, text, abortedUsage }: Changes): string {
     const emptied = (choice: Fields) => ({ ...choice, delta: withoutCalls(choice.delta), finish_reason: null });
-    const said = held.filter(({ choices }) => hasAny(choices));
+    const said = buffered.filter(({ choices }) => hasAny(choices));
     const events = said.map((event): Fields => ({ ...event, choices: objectsIn(event.choices).map(emptied) }));
-    const rest = held.filter(({ choices }) => !hasAny(choices));
-    if (this.decoder.error) return unnamed([...events, ...rest]);
+    const rest = buffered.filter(({ choices }) => !hasAny(choices));
+    if (this.decoder.error) return dataEvents([...events, ...rest]);
 
     const { id = madeUpId("chatcmpl-"), created = Math.floor(Date.now() / 1000), model } = this.#latest ?? {};
     const head = { id, object: "chat.completion.chunk", created, model: model ?? this.#request.model };
@@ -130,16 +131,16 @@ class ChatReply implements Reply {
       ...(calls.length > 0 && { tool_calls: calls }),
     };
     if (Object.keys(delta).length) events.push({ ...head, choices: [{ index: 0, delta, finish_reason: null }] });
-    // Some clients throw on "length" where a tool has a parser, so a cut ends with "stop".
-    const finish_reason = cutFor ? "stop" : reasonFor(this.decoder.finishReason, calls.length > 0);
+    // Some clients throw on "length" where a tool has a parser, so an aborted response ends with "stop".
+    const finish_reason = abortedUsage ? "stop" : reasonFor(this.decoder.finishReason, calls.length > 0);
     const choices = [...new Set([0, ...this.#begun])].map((index) => ({ index, delta: {}, finish_reason }));
     events.push({ ...head, choices }, ...rest);
-    if (cutFor && asksForUsage(this.#request) && !rest.some(({ usage }) => usage)) {
-      const { inputTokens: prompt_tokens, outputTokens: completion_tokens } = cutFor;
+    if (abortedUsage && asksForUsage(this.#request) && !rest.some(({ usage }) => usage)) {
+      const { inputTokens: prompt_tokens, outputTokens: completion_tokens } = abortedUsage;
       const usage = { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens };
       events.push({ ...head, choices: [], usage });
     }
-    return `${unnamed(events)}data: [DONE]\n\n`;
+    return `${dataEvents(events)}data: [DONE]\n\n`;
   }
 
   /** Only the first choice was checked, so the others lose all their calls. */

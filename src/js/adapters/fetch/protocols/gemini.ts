@@ -4,7 +4,8 @@ import { thinkingWithin } from "../../../call/cap.js";
 import { type Fields, objectOrEmpty, objectsIn } from "../../../formats/fields.js";
 import { readGeminiContent } from "../../../formats/gemini/messages.js";
 import { GeminiStreamDecoder } from "../../../formats/gemini/stream.js";
-import { type Changes, hasAny, type Protocol, type Reply, unnamed } from "./protocol.js";
+import { type Changes, hasAny, type Protocol, type ResponseFilter, type Route } from "./protocol.js";
+import { dataEvents } from "./write.js";
 
 /** The smallest budget for thinking that every Gemini model takes. Some cannot have it switched off. */
 const LEAST_THINKING = 512;
@@ -37,7 +38,7 @@ export const gemini: Protocol = {
     return cap === undefined ? edited : withField(edited, "generationConfig", (config) => withCap(config, cap));
   },
 
-  reply: () => new GeminiReply(),
+  filter: () => new GeminiFilter(),
 };
 
 /** The API takes each name in camel case or in snake case. This is the one that an object uses. */
@@ -63,7 +64,7 @@ function withCap(config: Fields, cap: number): Fields {
   return withField(capped, "thinkingConfig", (thinking) => withField(thinking, "thinkingBudget", () => fitted));
 }
 
-/** A turn of tool results may hold nothing else, so the note follows it as a turn of its own. */
+/** A message of tool results may contain nothing else, so the note follows it as a message of its own. */
 function withNote(contents: Fields[], text: string): Fields[] {
   const last = contents.at(-1);
   const parts = objectsIn([last?.parts].flat());
@@ -74,32 +75,32 @@ function withNote(contents: Fields[], text: string): Fields[] {
 
 const partsOf = ({ content }: Fields) => objectsIn(objectOrEmpty(content).parts);
 
-class GeminiReply implements Reply {
+class GeminiFilter implements ResponseFilter {
   readonly decoder = new GeminiStreamDecoder();
   isRecognised = false;
   hasCalls = false;
-  /** The place of the latest call that `#filter` has met. */
+  /** The index of the latest call that `#filter` has met. */
   #call = -1;
   /** Gemini signs only the first call of a response, and wants that signature back on the first that it is shown. */
   #signature: unknown;
 
-  route({ candidates, promptFeedback, usageMetadata }: Fields): "pass" | "hold" {
+  route({ candidates, promptFeedback, usageMetadata }: Fields): Route {
     this.isRecognised ||= Boolean(candidates ?? promptFeedback ?? usageMetadata);
     this.hasCalls ||= objectsIn(candidates).some((candidate) => partsOf(candidate).some((part) => part.functionCall));
-    return this.hasCalls || this.decoder.finishReason ? "hold" : "pass";
+    return this.hasCalls || this.decoder.finishReason ? "buffer" : "pass";
   }
 
-  rewrite(held: readonly Fields[], changes: Changes): string {
-    const { cutFor } = changes;
-    const events = held.map((event) => this.#filter(event, cutFor ? { ...changes, text: "" } : changes));
-    if (cutFor) {
-      const { inputTokens: promptTokenCount, outputTokens: candidatesTokenCount } = cutFor;
+  rewrite(buffered: readonly Fields[], changes: Changes): string {
+    const { abortedUsage } = changes;
+    const events = buffered.map((event) => this.#filter(event, abortedUsage ? { ...changes, text: "" } : changes));
+    if (abortedUsage) {
+      const { inputTokens: promptTokenCount, outputTokens: candidatesTokenCount } = abortedUsage;
       const content = { role: "model", parts: [{ text: changes.text }] };
       const totalTokenCount = promptTokenCount + candidatesTokenCount;
       const usageMetadata = { promptTokenCount, candidatesTokenCount, totalTokenCount };
       events.push({ candidates: [{ content, finishReason: "MAX_TOKENS", index: 0 }], usageMetadata });
     }
-    return unnamed(events);
+    return dataEvents(events);
   }
 
   rewriteWhole(response: Fields, changes: Changes): Fields {

@@ -6,7 +6,7 @@ import type { Fields } from "../../../formats/fields.js";
 import type { Transcript } from "../../../formats/transcript.js";
 
 /** What a request asks for. */
-export type Asked = {
+export type RequestSummary = {
   model: string | undefined;
   isStream: boolean;
   /** The caller's own cap on each choice's output, if it set one. */
@@ -35,19 +35,20 @@ export type Quirks = {
   refusesUserAfterTool?: boolean;
 };
 
+/** How to read and edit the requests of one provider's API. */
 export interface Protocol {
   /** The ends of the paths that it is posted to. */
   path: RegExp;
-  /** Undefined if the body is not of this protocol. */
-  read(body: Fields, path: string): Asked | undefined;
+  /** Summarises a request. Returns undefined if the body is not of this protocol. */
+  read(body: Fields, path: string): RequestSummary | undefined;
   /** Reads one entry of the conversation. */
   readEntry(entry: Fields, out: Transcript, path: string): void;
   /** The body to send. It is the same object if nothing changes. */
   edit(body: Fields, edits: Edits, quirks: Quirks): Fields;
-  /** The quirk that an error shows, if it blames one of our own changes to the body. */
+  /** Returns the quirk that an error shows, if the error is about one of our own changes to the body. */
   quirkIn?(error: string, given: Fields, sent: Fields): Partial<Quirks> | undefined;
-  /** Starts on the response to a request, of which `given` is the caller's body and `sent` ours. */
-  reply(asked: Asked, given: Fields, sent: Fields): Reply;
+  /** Makes the filter for a response. `given` is the caller's request body, and `sent` is the edited one. */
+  filter(summary: RequestSummary, given: Fields, sent: Fields): ResponseFilter;
 }
 
 /** How a response that cannot be passed on as it is must change. */
@@ -56,12 +57,18 @@ export type Changes = {
   allowed: readonly boolean[];
   /** Text to add, for a response that would be left empty. */
   text: string;
-  /** Set if the response was cut, and needs an ending: what it was charged. */
-  cutFor?: Usage;
+  /** Set if the response was aborted, and so needs an ending: the usage that it was charged. */
+  abortedUsage?: Usage;
 };
 
-/** One response on its way to the client. The decoder is given each event before this is. */
-export interface Reply {
+/**
+ * What becomes of an event: it goes to the client now, is buffered until the monitor has checked the response, is
+ * buffered and ends the response, or is dropped because the client did not ask for it.
+ */
+export type Route = "pass" | "buffer" | "last" | "drop";
+
+/** Decides what the client sees of one response. Its decoder must be given each event first. */
+export interface ResponseFilter {
   readonly decoder: StreamDecoder;
   /** An event of this protocol has come. */
   readonly isRecognised: boolean;
@@ -69,32 +76,17 @@ export interface Reply {
   readonly hasCalls: boolean;
   /** The provider is running a tool of its own, such as a web search, and so is silent without being idle. */
   readonly isRunningTool?: boolean;
-  /** Whether an event goes to the client now, waits for the monitor, waits as the last, or was sent only for us. */
-  route(event: Fields): "pass" | "hold" | "last" | "drop";
-  /** For each tool call, whether it may run. `mayRun` has the answers for the calls in the decoder's messages. */
+  /** Returns what to do with an event. */
+  route(event: Fields): Route;
+  /** Returns, for each tool call, whether it may run. `mayRun` covers only the calls in the decoder's messages. */
   align?(mayRun: readonly boolean[]): boolean[];
-  /** The text of the rest of the stream, in place of the events that were held. */
-  rewrite(held: readonly Fields[], changes: Changes): string;
+  /** Returns the text of the rest of the stream, in place of the events that were buffered. */
+  rewrite(buffered: readonly Fields[], changes: Changes): string;
   /** The same for a response that came whole. */
   rewriteWhole(response: Fields, changes: Changes): Fields;
 }
 
-/** Events as text, for protocols that do not name them. */
-export function unnamed(events: readonly Fields[]): string {
-  return events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("");
-}
-
-/** Events as text, each named after its type. */
-export function named(events: readonly Fields[]): string {
-  const nameOf = ({ type }: Fields) => (typeof type === "string" && /^[\w.]+$/.test(type) ? `event: ${type}\n` : "");
-  return events.map((event) => nameOf(event) + unnamed([event])).join("");
-}
-
-/** An id for something that the provider did not send. */
-export function madeUpId(prefix: string): string {
-  return `${prefix}haltwise${Math.random().toString(36).slice(2)}`;
-}
-
+/** Whether a value is a list that is not empty. */
 export function hasAny(list: unknown): boolean {
   return Array.isArray(list) && list.length > 0;
 }

@@ -6,7 +6,8 @@ import { readOne } from "../../../formats/index.js";
 import { answeredIn, isCall } from "../../../formats/responses/messages.js";
 import { itemSoFar, LAST_EVENT, ResponsesStreamDecoder } from "../../../formats/responses/stream.js";
 import { LEAST_RESPONSES_CAP } from "../../exchange.js";
-import { type Changes, hasAny, madeUpId, named, type Protocol, type Reply } from "./protocol.js";
+import { type Changes, hasAny, type Protocol, type ResponseFilter, type Route } from "./protocol.js";
+import { madeUpId, namedEvents } from "./write.js";
 
 export const responses: Protocol = {
   path: /\/responses$/,
@@ -32,10 +33,10 @@ export const responses: Protocol = {
     return edited;
   },
 
-  reply: ({ model }, _, sent) => new ResponsesReply(model, sent.max_output_tokens),
+  filter: ({ model }, _, sent) => new ResponsesFilter(model, sent.max_output_tokens),
 };
 
-class ResponsesReply implements Reply {
+class ResponsesFilter implements ResponseFilter {
   readonly decoder: ResponsesStreamDecoder;
   isRecognised = false;
   hasCalls = false;
@@ -49,7 +50,7 @@ class ResponsesReply implements Reply {
     this.#model = model;
   }
 
-  route(event: Fields): "pass" | "hold" | "last" {
+  route(event: Fields): Route {
     const type = word(event.type);
     if (type !== "response.output_text.delta") {
       const items = objectsIn([event.item, event.output, objectOrEmpty(event.response).output].flat());
@@ -62,22 +63,22 @@ class ResponsesReply implements Reply {
     const isWhole = Array.isArray(event.output) && !/^(queued|in_progress)$/.test(word(event.status));
     this.isRecognised ||= isWhole || type.startsWith("response.");
     if (LAST_EVENT.test(type)) return "last";
-    if (this.hasCalls) return "hold";
+    if (this.hasCalls) return "buffer";
     this.#sequence++;
     return "pass";
   }
 
-  rewrite(held: readonly Fields[], { allowed, text, cutFor }: Changes): string {
+  rewrite(buffered: readonly Fields[], { allowed, text, abortedUsage }: Changes): string {
     const { decoder } = this;
-    const keeps = keeper(decoder.output, allowed);
+    const keeps = keepFilter(decoder.output, allowed);
     const kept = decoder.entries.filter(({ item }) => keeps(item));
     const places = new Map(kept.map((entry, place) => [entry, place]));
-    const output = decoder.output.filter(keeper(decoder.output, allowed));
-    const last = held.find(({ type }) => LAST_EVENT.test(word(type)));
+    const output = decoder.output.filter(keepFilter(decoder.output, allowed));
+    const last = buffered.find(({ type }) => LAST_EVENT.test(word(type)));
     const response = decoder.response ?? this.#emptyResponse();
 
     const events: Fields[] = decoder.response || decoder.error ? [] : [{ type: "response.created", response }];
-    for (const event of held) {
+    for (const event of buffered) {
       const entry = decoder.entryOf(event);
       if (entry) {
         if (places.has(entry)) events.push({ ...event, output_index: places.get(entry) });
@@ -92,14 +93,14 @@ class ResponsesReply implements Reply {
         events.push({ type: "response.output_item.done", output_index, item: closed(itemSoFar(entry)) });
       }
       if (text) {
-        const item = messageOf(text);
+        const item = messageItem(text);
         events.push(...messageEvents(kept.length, item));
         output.push(item);
       }
     }
     if (last) events.push({ ...last, response: { ...response, output, output_text: undefined } });
-    else if (cutFor) {
-      const { inputTokens: input_tokens, outputTokens: output_tokens, cachedInputTokens = 0 } = cutFor;
+    else if (abortedUsage) {
+      const { inputTokens: input_tokens, outputTokens: output_tokens, cachedInputTokens = 0 } = abortedUsage;
       const usage = {
         ...{ input_tokens, output_tokens, total_tokens: input_tokens + output_tokens },
         input_tokens_details: { cached_tokens: cachedInputTokens },
@@ -109,12 +110,12 @@ class ResponsesReply implements Reply {
       const ended = { ...response, status: "completed", output: output.map(closed), usage };
       events.push({ type: "response.completed", response: ended });
     }
-    return named(events.map((event, index) => ({ ...event, sequence_number: this.#sequence + index })));
+    return namedEvents(events.map((event, index) => ({ ...event, sequence_number: this.#sequence + index })));
   }
 
   rewriteWhole(response: Fields, { allowed, text }: Changes): Fields {
-    const output = objectsIn(response.output).filter(keeper(response.output, allowed));
-    return { ...response, output: text ? [...output, messageOf(text)] : output, output_text: undefined };
+    const output = objectsIn(response.output).filter(keepFilter(response.output, allowed));
+    return { ...response, output: text ? [...output, messageItem(text)] : output, output_text: undefined };
   }
 
   #emptyResponse(): Fields {
@@ -123,8 +124,8 @@ class ResponsesReply implements Reply {
   }
 }
 
-/** A test of whether the client may have an item, to be asked once for each item in order. */
-function keeper(output: unknown, allowed: readonly boolean[]): (item: Fields) => boolean {
+/** Returns a filter for the items that the client may have. It counts, so call it once for each item, in order. */
+function keepFilter(output: unknown, allowed: readonly boolean[]): (item: Fields) => boolean {
   const answered = answeredIn(output);
   let calls = 0;
   return (item) => !isCall(item) || answered.has(item.call_id) || Boolean(allowed[calls++]);
@@ -138,12 +139,12 @@ function closed(item: Fields): Fields {
   return item.status === "in_progress" ? { ...item, status: "incomplete" } : item;
 }
 
-function messageOf(text: string) {
+function messageItem(text: string) {
   const content = [{ type: "output_text", text, annotations: [] }] as const;
   return { type: "message", id: madeUpId("msg_"), role: "assistant", status: "completed", content };
 }
 
-function messageEvents(output_index: number, item: ReturnType<typeof messageOf>): Fields[] {
+function messageEvents(output_index: number, item: ReturnType<typeof messageItem>): Fields[] {
   const [part] = item.content;
   const at = { item_id: item.id, output_index, content_index: 0 };
   return [

@@ -3,9 +3,10 @@
 /** How far the provider may be read ahead of a slow client. */
 const MAX_QUEUED_BYTES = 2 ** 18;
 
-export class Outlet {
+/** A stream that the relay writes to, and that tells it when the client is falling behind. */
+export class ClientBody {
   readonly stream: ReadableStream<Uint8Array<ArrayBuffer>>;
-  /** It has ended, or the client has let go of it. */
+  /** It has ended, or the client has cancelled it. */
   isClosed = false;
   #controller!: ReadableStreamDefaultController<Uint8Array>;
   #onDrained: (() => void) | undefined;

@@ -1,4 +1,4 @@
-/** Follows a run of the Agents SDK. It can hold the run only before a model call, and hears the rest as it happens. */
+/** Hooks into a run of the Agents SDK. Only the hook before a model call can delay the run; the others just observe. */
 
 import {
   type Agent,
@@ -31,7 +31,8 @@ export const LOCAL_CALL = /^(function|shell|apply_patch|computer)_call$/;
 /** The SDK marks a failed call in no other way than by its default wording. */
 const TOOL_FAILED = /^(An error occurred while (running the tool|parsing tool)|Tool '.*' timed out after)/;
 
-export class Follower {
+/** Reports the SDK's calls, steps and errors to the monitor. One instance also serves the reruns after a rejection. */
+export class RunHooks {
   /** The turns of the runs before this one, which `verify` sent back. */
   earlierTurns = 0;
 
@@ -52,9 +53,9 @@ export class Follower {
 
   async beforeCall(args: Parameters<CallModelInputFilter>[0], state: State) {
     const [{ loop }, { agent, modelData }] = [this, args];
-    await this.#taken();
+    await this.#checked();
     if (this.#hasDroppedCalls) await loop.finish();
-    await loop.takeTask(() => read(modelData.input, state));
+    await loop.checkTask(() => read(modelData.input, state));
     const source = this.#response?.exchange.source ?? agent.name;
     const handoff: Message[] = source === agent.name ? [] : [{ type: "handoff", source, target: agent.name }];
     await loop.endStep(lastStepOf(modelData.input, state), handoff);
@@ -98,35 +99,37 @@ export class Follower {
     return this.#notes ? { ...data, instructions: [instructions || [], this.#notes].flat().join("\n\n") } : data;
   }
 
-  hear(event: StreamEvent, state: State): void {
+  onEvent(event: StreamEvent, state: State): void {
     const response = this.#response;
     if (!response || !this.#isCalling) return;
     if (event.type === "output_text_delta") response.exchange.delta(event.delta, "text");
-    else if (event.type === "model") response.hear(objectOrEmpty(event.event));
+    else if (event.type === "model") response.onEvent(objectOrEmpty(event.event));
     else if (event.type === "response_done") {
       const messages = response.read(event.response);
       const isGuarded = state._currentAgent.outputGuardrails.length > 0 || this.runner.config.outputGuardrails?.length;
       if (isGuarded && toolCallsIn(messages).length === 0) {
         [this.#unguarded, this.#isCalling] = [messages, false];
-        this.loop.holdIdle();
+        this.loop.pauseIdle();
       } else this.#end(response.exchange, messages);
       if (state._lastTurnResponse) this.#refuseCalls(state._lastTurnResponse, state);
     }
   }
 
-  /** Takes what the SDK's loop left. */
+  /** Ends the open call or step, once the SDK's loop is over. */
   async afterRun(state: State): Promise<void> {
     const { loop } = this;
-    await this.#taken();
-    if (this.#isCalling && loop.run.stop) await this.#cut(state);
+    await this.#checked();
+    if (this.#isCalling && loop.run.stop) await this.#endPartial(state);
     // A resumed run may have ended on its tools' results, with no model call.
-    await loop.takeTask(() => read(state.history, state));
+    await loop.checkTask(() => read(state.history, state));
     if (state.getInterruptions().length > 0) loop.handOff();
     else await loop.endStep(lastStepOf(state.history, state));
     this.#notes = "";
   }
 
-  /** Takes what the SDK threw. It may only have refused our cap, or have made an error of a response that was cut. */
+  /**
+   * Decides what to do about an error of the SDK's. It may only mean that our cap was refused, or a response truncated.
+   */
   async afterError(error: unknown, state: State): Promise<"retry" | "result" | "error"> {
     const [{ loop }, exchange] = [this, this.#response?.exchange];
     if (exchange && this.#isCalling) {
@@ -139,10 +142,10 @@ export class Follower {
         return isRetried ? "retry" : "error";
       }
       this.#end(exchange, response);
-      await this.#cut(state);
+      await this.#endPartial(state);
     }
     if (this.#unguarded && isFromGuardrail(error)) await loop.fail(error);
-    await this.#taken()?.catch(() => {});
+    await this.#checked()?.catch(() => {});
     const step = exchange?.call.step?.response.findLast(isStep);
     const isOfResponse = loop.hasAnswered && !isFromGuardrail(error);
     if (isOfResponse && (step?.partial || step?.finishReason === "refusal")) await loop.finish();
@@ -150,7 +153,7 @@ export class Follower {
   }
 
   /** Settles when the monitor has the latest response, if that is whole. */
-  #taken(): Promise<void> | undefined {
+  #checked(): Promise<void> | undefined {
     if (this.#unguarded && this.#response) this.#end(this.#response.exchange, this.#unguarded);
     return this.#ending;
   }
@@ -158,14 +161,14 @@ export class Follower {
   #end(exchange: Exchange, response: Message[]): void {
     [this.#unguarded, this.#isCalling] = [undefined, false];
     this.#ending = this.loop.endCall(exchange, response);
-    // What it throws is for whoever waits for it next.
+    // A rejection is handled by whoever awaits it next.
     this.#ending.catch(() => {});
   }
 
   /** The SDK keeps nothing of a response that did not finish, so its text is added to the history here. */
-  async #cut(state: State): Promise<void> {
+  async #endPartial(state: State): Promise<void> {
     const exchange = this.#response?.exchange as Exchange;
-    await (this.#isCalling ? exchange.cut() : this.#ending);
+    await (this.#isCalling ? exchange.endPartial() : this.#ending);
     const message = { ...assistant(exchange.text), status: "incomplete" as const };
     if (exchange.text) state._generatedItems.push(new RunMessageOutputItem(message, state._currentAgent));
   }
@@ -184,6 +187,7 @@ export class Follower {
   }
 }
 
+/** Whether one of the SDK's guardrails threw this. */
 export function isFromGuardrail(error: unknown): boolean {
   return /Guardrail/.test(word(objectOrEmpty(error).name));
 }
