@@ -12,7 +12,7 @@ import { figure, median, table } from "./measure.js";
 
 const ROUNDS = 31;
 
-/** Runs in Node and in the page. A request hangs, and is cut after 100 ms. Answers with times on the host's own clock. */
+/** Runs in Node and in the page. A request hangs, and is aborted after 100 ms. Returns times on the host's own clock. */
 async function cutRequest({ baseUrl, by }) {
   const { ChatAgent, OpenAIChat, RoundRobinTeam, TimeoutTermination } = globalThis.haltwise;
   const agents = [new ChatAgent({ name: "ada", llm: new OpenAIChat({ model: "scripted", baseUrl }) })];

@@ -12,7 +12,7 @@ const reader = new haltwise.TextMentionTermination("TASK COMPLETE", { interrupt:
 const text = (unit, size) => unit.repeat(size / unit.length);
 const list = (length, item) => Array.from({ length }, (_, index) => item(index));
 
-/** Each makes its input, and answers with the work to time. */
+/** Each makes its input, and returns the work to time. */
 const cases = {
   "A message of prose, 1 MB": (times) => checking({ content: text(prose, times * 1e6) }),
   "A message of fences, tags and near misses, 1 MB": (times) =>

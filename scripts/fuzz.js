@@ -1,6 +1,6 @@
 /**
- * Fuzzes each parser and scanner in turn, and stops at the first find. Give the seconds for each, and name some to run
- * only those: `npm run fuzz -- 30 snapshot messages`. Corpora and finds are kept in `target/fuzz`.
+ * Fuzzes each parser and scanner in turn, and stops at the first failure. Give the seconds for each, and name some to run
+ * only those: `npm run fuzz -- 30 snapshot messages`. Corpora and failing inputs are kept in `target/fuzz`.
  */
 
 import { mkdirSync, writeFileSync } from "node:fs";

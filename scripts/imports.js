@@ -8,7 +8,7 @@ const SPECIFIER = /"(?<=^(?:import |(?:import|export) .* from |(?! *(?:\/?\*|\/\
 
 export const read = (file) => readFileSync(file, "utf8");
 
-export const isRelative = (specifier) => specifier.startsWith(".");
+const isRelative = (specifier) => specifier.startsWith(".");
 
 /** The specifiers that a text imports. */
 export const importsIn = (text) => [...text.matchAll(SPECIFIER)].map(([, specifier]) => specifier);

@@ -37,7 +37,7 @@ export function which(...names) {
   });
 }
 
-/** Progress goes to standard error, since `npm pack` answers on standard output. */
+/** Progress goes to standard error, since `npm pack` prints its result on standard output. */
 export function announce(step) {
   console.error(`\n▸ ${step}`);
 }

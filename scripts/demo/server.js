@@ -1,4 +1,4 @@
-/** The demo's local server. It answers from a bundle in memory, so no path can lead to another file. */
+/** The demo's local server. It serves a bundle in memory, so no path can lead to another file. */
 
 import { once } from "node:events";
 import { createServer } from "node:http";

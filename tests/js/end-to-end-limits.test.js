@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { setImmediate as tick } from "node:timers/promises";
+import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
 import {
   CostTermination,
   IdleTermination,
@@ -16,6 +16,7 @@ import {
 } from "haltwise";
 import { chunk, DONE, usageChunk } from "../support/chat-server.js";
 import { chatTeam, endless, never, resultsOf, runUntil, spoken, verdict } from "../support/chat-team.js";
+import { virtualTime } from "../support/team.js";
 
 const task = { task: "Go" };
 const closedEarly = async (server) => (await server.requests.at(-1).closed).early;
@@ -23,8 +24,8 @@ const lookUp = { name: "look_up", execute: ({ n }) => `Fact ${n}` };
 const keepsCalling = (body, n) => (body.tools ? { calls: [{ name: "look_up", arguments: { n } }] } : "My best answer");
 
 describe("a deadline", () => {
-  /** Runs a team with its clocks held until `reached()`, so that a slow machine cannot end the run too soon. */
-  async function runHeld(team, reached) {
+  /** Runs a team with its clocks paused until `reached()`, so that a slow machine cannot end the run too soon. */
+  async function runPaused(team, reached) {
     for await (const event of team.runStream(task)) {
       if (event.type === "result") return event.result;
       if (event.type !== "start") continue;
@@ -43,7 +44,7 @@ describe("a deadline", () => {
   })) {
     test(`ends ${name}, and keeps the reply before it`, async (t) => {
       const { team, server } = await chatTeam(t, ["First", reply], new TimeoutTermination(0.3));
-      const result = await runHeld(team, () => server.requests.length === 2);
+      const result = await runPaused(team, () => server.requests.length === 2);
       assert.equal(verdict(result), "limit timeout");
       assert.deepEqual([spoken(result), result.answer], [["user: Go", "ada: First"], "First"]);
       assert.equal(await closedEarly(server), !reply.status);
@@ -59,13 +60,20 @@ describe("a deadline", () => {
     };
     const script = ["First", { calls: [{ name: "wait" }] }];
     const { team } = await chatTeam(t, script, new TimeoutTermination(0.3), { tools: [{ name: "wait", execute }] });
-    const result = await runHeld(team, () => signal);
+    const result = await runPaused(team, () => signal);
     assert.deepEqual([verdict(result), signal.aborted], ["limit timeout", true]);
     assert.deepEqual(
       resultsOf(result).map(({ name, isError }) => [name, isError]),
       [["wait", true]],
     );
   });
+
+  /** Runs a team on a virtual clock, which `onDelta` may move. */
+  function runOnClock(team, onDelta) {
+    const time = virtualTime();
+    const onStart = (monitor) => monitor.subscribe(({ type }) => type === "delta" && onDelta(time, monitor));
+    return team.run({ ...task, parent: time.parent, onStart });
+  }
 
   function* emptyDeltas() {
     for (yield chunk({ content: "So far" }); ; ) yield chunk({ content: "", tool_calls: [{ index: 0 }] });
@@ -76,7 +84,9 @@ describe("a deadline", () => {
   })) {
     test(`for idleness is not put off by ${name}`, async (t) => {
       const { team, server } = await chatTeam(t, [reply], new IdleTermination(0.5));
-      const result = await runHeld(team, () => server.requests.length);
+      const result = await runOnClock(team, async (time, monitor) => {
+        while (!monitor.stop) time.pass(await sleep(10, 0.1));
+      });
       assert.deepEqual([verdict(result), spoken(result).at(-1)], ["stuck idle", "ada: So far…"]);
       assert.ok(await closedEarly(server));
     });
@@ -88,8 +98,14 @@ describe("a deadline", () => {
   })) {
     test(`for idleness is put off by ${name}`, async (t) => {
       const policy = new IdleTermination(1).or(new MaxStepTermination(1));
-      const { team, server } = await chatTeam(t, [{ ...reply, gapMs: 50 }], policy, { tools: [lookUp] });
-      assert.equal(verdict(await runHeld(team, () => server.requests.length)), "limit maxSteps");
+      const { team } = await chatTeam(t, [reply], policy, { tools: [lookUp] });
+      let deltas = 0;
+      const result = await runOnClock(team, (time) => {
+        deltas++;
+        time.pass(0.6);
+      });
+      assert.equal(verdict(result), "limit maxSteps");
+      assert.ok(deltas > 2, "the response took longer than the limit");
     });
   }
 });

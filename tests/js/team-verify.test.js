@@ -12,6 +12,7 @@ import {
 } from "haltwise";
 import { Budget, memoryStore } from "haltwise/budget";
 import { chatTeam } from "../support/chat-team.js";
+import { virtualTime } from "../support/monitor.js";
 import {
   agent,
   calling,
@@ -105,12 +106,16 @@ describe("verify", () => {
     assert.deepEqual([second.stop.outcome, a.requests.map(timesTold)], ["completed", [0, 1]]);
   });
 
-  test("that throws is an error, and one that hangs is aborted at the timeout", async () => {
-    const [team, error] = [teamOf([agent("a", "DONE")], done.or(new TimeoutTermination(0.2))), new Error("No tests")];
+  test("that throws is an error, and one that hangs is aborted at the timeout", async (t) => {
+    const [team, error] = [teamOf([agent("a", "DONE")], done.or(new TimeoutTermination(600))), new Error("No tests")];
     const thrown = await team.run({ task: "Go", verify: () => Promise.reject(error) });
     assert.deepEqual([verdict(thrown), thrown.error], [["error", "verify"], error]);
     const verify = judge(never());
-    assert.deepEqual(verdict(await team.run({ task: "Go", verify })), ["limit", "timeout"]);
+    const time = virtualTime(t);
+    const running = team.run({ task: "Go", verify });
+    while (verify.claims.length === 0) await time.pass(0);
+    await time.pass(600);
+    assert.deepEqual(verdict(await running), ["limit", "timeout"]);
     assert.equal(verify.claims[0].signal.aborted, true);
   });
 

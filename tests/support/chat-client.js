@@ -11,7 +11,7 @@ export async function connect(t, script, options = {}) {
   return { server, llm: new OpenAIChat({ model: "scripted", baseUrl: server.baseUrl, ...options }) };
 }
 
-/** A client whose fetch answers with exactly these reads, which a socket would be free to join. */
+/** A client whose fetch responds with exactly these reads, which a socket would be free to join. */
 export function replaying(reads, options = {}) {
   const fetch = async () => new Response(ReadableStream.from(reads.map((read) => Buffer.from(read))));
   return new OpenAIChat({ model: "scripted", fetch, ...options });

@@ -6,7 +6,7 @@
  *     await server.requests[0].closed;
  *     await server.close();
  *
- * Like strict providers, it answers 400 to a history that is out of order, and lists the faults in `rejections`.
+ * Like strict providers, it returns 400 to a history that is out of order, and lists the faults in `rejections`.
  *
  * @typedef {object} Reply A string is short for `{ text }`.
  * @property {string | Iterable<string>} [text] A string is sent a word to a delta. An iterable may be endless.
@@ -22,7 +22,7 @@
  * @property {number[]} [splitAt] Byte offsets at which the body is cut into separate writes.
  * @property {"done" | "close" | "reset" | "hang" | "comments"} [end] After the content: the finish reason, usage and
  *   [DONE] (the default), a clean close, a broken socket, silence, or comments for ever.
- * @property {"hang" | "reset"} [before] In place of any answer: silence, or a broken socket.
+ * @property {"hang" | "reset"} [before] In place of any response: silence, or a broken socket.
  */
 
 import { createServer } from "node:http";

@@ -18,7 +18,7 @@ export function shop({ steps = 5, also, execute, ...members } = {}) {
   return { team: teamOf([clerk, writer], also ? policy.or(also) : policy), clerk, writer, find, refund };
 }
 
-/** A storage of one item. `writes` has every text that it has held. */
+/** A storage of one item. `writes` has every text that was written to it. */
 export function storageWith(text = null) {
   return {
     text,

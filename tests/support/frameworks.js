@@ -1,5 +1,5 @@
 /**
- * Every way to run an agent under a policy, behind one face.
+ * Every way to run an agent under a policy, behind one interface.
  *
  * `run({ policy, script, tools, history, task, wrapUp, settings })` resolves with `{ requests, messages, error }`. `tools`
  * maps names to `(input, signal) => output`, and `messages` is the conversation that the caller is left with. `can`

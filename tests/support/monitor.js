@@ -1,4 +1,4 @@
-/** Short ways to feed a monitor and to read its answers. */
+/** Short ways to feed a monitor and to read its stops. */
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";

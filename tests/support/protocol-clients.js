@@ -1,5 +1,5 @@
 /**
- * A conversation through each provider's own client, with the helpers that put a stream together and check it.
+ * A conversation through each provider's own client, with the functions that put a stream together and check it.
  *
  * `open(fetch, options)` returns `ask({ stream, results, ...fields })`. That sends the conversation, with `results` as the
  * answers to the latest calls, and resolves to the reply's `{ text, calls }`, where a call is `[name, arguments]`.

@@ -156,7 +156,7 @@ const gemini = {
 
 const WIRE = { chat, responses, anthropic, gemini };
 
-/** By protocol, an address and the least body of a streamed request. */
+/** By protocol, an address and the smallest body of a streamed request. */
 export const REQUESTS = {
   chat: ["http://127.0.0.1/v1/chat/completions", { model: "m", messages: [], stream: true }],
   responses: ["http://127.0.0.1/v1/responses", { model: "m", input: "Go", stream: true }],
@@ -209,7 +209,7 @@ export function provider(protocol, ...replies) {
   return Object.assign(fetch, { requests });
 }
 
-/** Sends the protocol's least request, with any more fields. */
+/** Sends the protocol's smallest request, with any more fields. */
 export function post(fetch, protocol, fields, init) {
   const [url, body] = REQUESTS[protocol];
   return fetch(url, { method: "POST", body: JSON.stringify({ ...body, ...fields }), ...init });

@@ -118,7 +118,7 @@ async function chatGoogle(body) {
   }
 }
 
-/** By protocol and library, what the library returns when the provider answers with `body`. */
+/** By protocol and library, what the library returns when the provider responds with `body`. */
 export const clients = {
   chat: {
     openai: (body) => new OpenAI(answering(body)).chat.completions.create({ model: body.model, messages: [] }),

@@ -35,7 +35,7 @@ export const MODELS = {
   converse: BEDROCK_MODEL,
 };
 
-export const AI_SDK_PROVIDERS = {
+const AI_SDK_PROVIDERS = {
   chat: (fetch) => createOpenAI({ baseURL, apiKey, fetch }).chat,
   responses: (fetch) => createOpenAI({ baseURL, apiKey, fetch }),
   anthropic: (fetch) => createAnthropic({ baseURL, apiKey, fetch }),

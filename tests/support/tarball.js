@@ -26,7 +26,7 @@ export function runIn(cwd, command, ...args) {
   });
 }
 
-/** Packs the build that is in dist/, and answers with the tarball's path and its files. */
+/** Packs the build that is in dist/, and resolves with the tarball's path and its files. */
 export async function pack() {
   // From a copy with no scripts: npm 10 runs `prepare` even when told not to, which would rebuild dist/ under other tests.
   const copy = scratchFolder();
@@ -36,7 +36,7 @@ export async function pack() {
   return { tarball: join(copy, filename), files: files.map(({ path }) => path) };
 }
 
-/** Installs a tarball or a git URL in an app, by default a new and empty one, and answers with the app's folder. */
+/** Installs a tarball or a git URL in an app, by default a new and empty one, and resolves with the app's folder. */
 export async function install(what, app = emptyApp()) {
   await runIn(app, "npm", "install", "--no-audit", "--no-fund", "--prefer-offline", what);
   return app;

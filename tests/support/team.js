@@ -81,7 +81,7 @@ export const teamOf = (agents, terminationCondition, options) =>
 /** Runs a new team on the task "Go". */
 export const run = (agents, condition, options) => teamOf(agents, condition, options).run({ task: "Go" });
 
-/** Streams a run past `onEvent`, which also gets the run's monitor, and answers with the result. */
+/** Streams a run past `onEvent`, which also gets the run's monitor, and resolves with the result. */
 export async function watch(team, onEvent, options = { task: "Go" }) {
   let monitor;
   for await (const event of team.runStream(options)) {
