@@ -31,6 +31,10 @@ use crate::{Message, Usage};
 
 /// The tokens that a chat template puts around a message.
 const FRAMING: u64 = 4;
+/// About what a large picture costs. Providers scale pictures down, so their bytes say nothing.
+const PICTURE: u64 = 1600;
+/// A long result is sampled for base64 once in this many bytes.
+const BLOCK: usize = 2048;
 
 /// A run's figures. Its fields are part of the snapshot's format.
 #[derive(Clone, Default, FromJson, ToJson)]
@@ -158,10 +162,27 @@ impl Ledger {
     }
 }
 
-/// A message's size by its length alone, since scanning each one would slow every check.
+/// A message's size by its length, since scanning each one would slow every check. Base64 in a result counts as a picture.
 pub(crate) fn rough_tokens(message: &Message<'_>) -> u64 {
     let mut bytes = message.content.len();
     message.new_calls().iter().for_each(|call| bytes += call.name.len() + call.arguments.len());
-    message.new_results().iter().for_each(|result| bytes += result.content.as_str().len());
-    FRAMING + bytes as u64 / 4
+    let mut tokens = FRAMING;
+    for result in message.new_results() {
+        let mut was_encoded = false;
+        for block in result.content.as_str().as_bytes().chunks(BLOCK) {
+            let is_encoded = block.get(..BLOCK / 8).is_some_and(is_base64);
+            if !is_encoded {
+                bytes += block.len();
+            } else if !was_encoded {
+                tokens += PICTURE;
+            }
+            was_encoded = is_encoded;
+        }
+    }
+    tokens + bytes as u64 / 4
+}
+
+fn is_base64(text: &[u8]) -> bool {
+    text.iter().all(|c| c.is_ascii_alphanumeric() || matches!(c, b'+' | b'/'))
+        && text.iter().any(u8::is_ascii_uppercase)
 }

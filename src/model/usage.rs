@@ -105,8 +105,9 @@ impl Usage {
     pub(crate) fn add(&mut self, other: &Usage) {
         self.input_tokens = add(self.input_tokens, other.input_tokens);
         self.output_tokens = add(self.output_tokens, other.output_tokens);
-        for (total, part) in self.parts_mut().iter_mut().zip(&other.parts()) {
-            if let Some(part) = *part {
+        for (index, (total, part)) in self.parts_mut().iter_mut().zip(&other.parts()).enumerate() {
+            // Only the cached input is kept when it is zero.
+            if let Some(part) = part.filter(|part| *part > 0 || index == 0) {
                 **total = Some(add(total.unwrap_or(0), part));
             }
         }

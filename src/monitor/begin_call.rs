@@ -225,7 +225,12 @@ impl Monitor {
         let speaker = self.state.run.speakers.get(Hash::of(request.source));
         let (tokens, guessed) = match (request.input_tokens, request.prompt_tokens) {
             (Some(exact), _) => (exact, 0),
-            (None, 0) => (self.pace().input_tokens + self.pace().growth, self.pace().growth),
+            (None, 0) => {
+                // With no prompt to go by, it grows as it did last time, or by the messages that have come since.
+                let (Pace { input_tokens, output_tokens, growth, .. }, run) = (self.pace(), &self.state.run);
+                let growth = run.conversation_tokens.saturating_sub(input_tokens + output_tokens).max(*growth);
+                (input_tokens + growth, growth)
+            }
             (None, estimate) => speaker.map_or((estimate, estimate), |speaker| speaker.expect(estimate)),
         };
         let usage = Usage {

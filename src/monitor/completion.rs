@@ -48,7 +48,7 @@ impl Monitor {
         if outcome == Outcome::Completed && self.verifies() {
             self.propose(causes)
         } else {
-            self.halt(causes, false)
+            self.finish(causes)
         }
         None
     }
@@ -58,9 +58,18 @@ impl Monitor {
         self.advance(now);
         let causes = self.take_claim();
         if !causes.is_empty() {
-            self.halt(causes, false);
+            self.finish(causes);
         }
         self.publish();
+    }
+
+    /// A run that the host has ended waits for no other response, so a call that is still open is cut.
+    fn finish(&mut self, causes: Vec<Cause>) {
+        let is_ended = causes.iter().any(|cause| cause.condition == Origin::End);
+        self.halt(causes, false);
+        if is_ended {
+            self.cut_calls();
+        }
     }
 
     /// Rejects the claim, and returns the numbers of the host's conditions that start anew, and what the model is told.

@@ -151,6 +151,8 @@ struct Session {
     has_unreserved: bool,
     /// Set once the host wants to hear of charges and warnings.
     warn_at: Option<f64>,
+    /// What a token of output costs with no call, if the host prices usage itself, or else 0.
+    host_rate: f64,
     /// The most that the idle clock has shown, in seconds.
     longest_silence: f64,
     /// What its ancestors were last told of it.

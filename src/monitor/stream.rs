@@ -111,8 +111,21 @@ impl Monitor {
         self.state.run.streams.len() - 1
     }
 
+    /// For a host that prices usage itself: what a token of output costs, in advice and in streams that have no call.
+    pub fn set_rate(&mut self, rate: f64) {
+        self.session.host_rate = rate;
+    }
+
+    /// What the streams that have no call have cost so far.
+    pub fn streamed(&self) -> Usage {
+        self.state.run.streams_tally().pending.estimate()
+    }
+
     /// What a token of a model's output costs.
     pub(super) fn rate_of(&self, model: Option<String>) -> f64 {
+        if self.session.host_rate > 0.0 {
+            return self.session.host_rate;
+        }
         self.quote(&Usage { model, ..Usage::default() }).unwrap_or_default().rate
     }
 

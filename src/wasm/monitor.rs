@@ -83,6 +83,7 @@ pub enum Action {
     Estimates,
     AddUsage,
     PassOver,
+    SetRate,
     ExpectedInput,
     BeginCall,
     Report,
@@ -131,6 +132,7 @@ fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &m
             run.estimates(frame.author(), messages).to_json()
         }
         Action::AddUsage => nothing(run.add_usage(&frame.usage()?, now)),
+        Action::SetRate => nothing(run.set_rate(number)),
         Action::PassOver => nothing(run.pass_over(number as u64)),
 
         Action::ExpectedInput => run.expected_input(&frame.request()?).to_json(),
@@ -201,6 +203,7 @@ fn read(run: &Monitor, part: &str) -> Json {
         "stop" => run.stop().to_json(),
         "comingStop" => run.coming_stop().to_json(),
         "usage" => run.usage().to_json(),
+        "streamed" => run.streamed().to_json(),
         "status" => run.status().to_json(),
         "advice" => run.advise().to_json(),
         "remaining" => run.remaining().to_json(),

@@ -21,6 +21,20 @@ function keepReplies(network) {
 }
 
 describe("usage with no call", () => {
+  test("a stream that the stop broke off is charged, and only once if its message comes or the run resumes", async () => {
+    const account = new Budget({ name: "daily", store: memoryStore(), maxTokens: 10_000 }).for("ada");
+    const policy = new TokenUsageTermination({ maxTotalTokens: 50 });
+    const monitor = policy.start({ budgets: [account] });
+    while (!monitor.delta({ source: "writer", text: "word " }));
+    await monitor.settled;
+    await policy.start({ budgets: [account], snapshot: monitor.snapshot() }).settled;
+    assert.deepEqual((await account.read()).spent, { cost: 0, tokens: 50, calls: 1 });
+
+    monitor.check({ source: "writer", content: "word", usage: { inputTokens: 100, outputTokens: 60 } });
+    await nextTask();
+    assert.deepEqual((await account.read()).spent, { cost: 0, tokens: 160, calls: 1 });
+  });
+
   test("it is charged, and a spent account stops the run at its next step", async () => {
     const { account } = watchedStore({ maxTokens: 1000 });
     const monitor = start([account]);

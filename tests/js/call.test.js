@@ -505,3 +505,63 @@ describe("the verdict", () => {
     assert.deepEqual(monitor.remaining(), { steps: 4, toolCalls: 2, tokens: 400, seconds: 45 });
   });
 });
+
+describe("a pricing function", () => {
+  const table = { small: { input: 1000, output: 1000 } };
+  const pricing = (usage) => (total(usage) * table[usage.model].input) / 1e6;
+
+  test("is told the model that the source used last", async () => {
+    const monitor = new CostTermination(1).start({ pricing });
+    await (await monitor.beginCall({ model: "small" })).end(reply("One.", used(5, 5)));
+    await (await monitor.beginCall()).end(reply("Two.", used(5, 5)));
+    assert.equal(monitor.stop, null);
+    near(monitor.usage.cost, 0.02);
+  });
+
+  test("caps and cuts a stream that has no call, as a table does", () => {
+    for (const prices of [pricing, table]) {
+      const monitor = new CostTermination(0.1).start({ pricing: prices });
+      assert.equal(monitor.delta({ source: "assistant", text: "Hello" }), null);
+      monitor.check(reply("Hello.", used(10, 10, { model: "small" })));
+      assert.equal(monitor.advise().maxOutputTokens, 80);
+      assert.equal(verdict(monitor.delta({ source: "assistant", text: "word ".repeat(200) })), "limit by cost");
+    }
+  });
+});
+
+describe("what is left unsaid", () => {
+  test("a call with no prompt is sized by the messages that the run has seen", async () => {
+    const monitor = tokens(10_000).start();
+    const step = await (await monitor.beginCall()).end(calling(["a"], used(100, 15)));
+    await step.end({ ...results([]), results: [{ id: "a", name: "search", content: "word ".repeat(200_000) }] });
+    assert.equal(await monitor.beginCall(), null);
+    assert.deepEqual([verdict(monitor.stop), total(monitor.usage)], ["limit by tokenUsage", 115]);
+  });
+
+  test("a response that states only its output keeps the input that was reported", async () => {
+    const monitor = tokens(10_000).start();
+    const call = await monitor.beginCall();
+    call.report({ inputTokens: 700, cachedInputTokens: 600, outputTokens: 1 });
+    await call.end(reply("Hello.", used(0, 30)));
+    assert.deepEqual(monitor.usage, used(700, 30, { cachedInputTokens: 600 }));
+  });
+
+  test("a screenshot in a result adds what a picture costs to a checked reply's estimate", () => {
+    const data = Buffer.alloc(500_000, "screenshot").toString("base64");
+    const inputAfter = (content) => {
+      const monitor = tokens(1e6).start();
+      monitor.check([{ ...results([]), results: [{ id: "a", name: "look", content }] }, reply("I see.")]);
+      return monitor.usage.inputTokens;
+    };
+    for (const content of [`data:image/png;base64,${data}`, [{ type: "image", data, mimeType: "image/png" }]]) {
+      assert.ok(inputAfter(content) > 1000 && inputAfter(content) < 5000, `${inputAfter(content)} tokens`);
+    }
+    assert.ok(inputAfter("Some Words. ".repeat(40_000)) > 100_000);
+  });
+
+  test("a total has no cache writes, audio or searches while they are zero", () => {
+    const monitor = tokens(100).start();
+    monitor.addUsage(used(5, 5, { cacheWriteTokens: 0, audioInputTokens: 0, webSearches: 0 }));
+    assert.deepEqual(monitor.usage, used(5, 5));
+  });
+});

@@ -116,3 +116,22 @@ test("bad input sends no event", () => {
   assert.throws(() => monitor.delta({ source: "a", text: "Hi", kind: "nonsense" }));
   assert.equal(types(), "");
 });
+
+test("an asynchronous listener that rejects is reported, like one that throws", async (t) => {
+  const logged = t.mock.method(console, "error", () => {});
+  const monitor = new MaxStepTermination(5).start();
+  const error = new Error("The database is down");
+  monitor.subscribe(() => Promise.reject(error));
+  monitor.check(reply("Hello."));
+  await new Promise(setImmediate);
+  assert.equal(logged.mock.calls.filter((call) => call.arguments[1] === error).length, 1);
+});
+
+test("tryComplete cuts a call that is still open, with or without verify", async () => {
+  for (const verify of [undefined, () => true]) {
+    const { monitor, events, types } = observed(new MaxStepTermination(5), { verify });
+    const call = await monitor.beginCall({ inputTokens: 10 });
+    await monitor.tryComplete();
+    assert.deepEqual([types(), events[1].ending, call.signal.aborted], ["call-start call-end stop", "cut", true]);
+  }
+});

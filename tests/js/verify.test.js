@@ -140,3 +140,13 @@ test("it is not asked by end(), on the task, in mid-stream, after a wrap-up, for
     ["completed", "completed", "completed", "completed", "limit", "failed"],
   );
 });
+
+test("a check that asks its own run for a call is an error and no deadlock, and a child may make one", async () => {
+  const monitor = marker.start({ verify: async () => Boolean(await monitor.beginCall()) });
+  const stop = await monitor.checkAsync(reply("It is 42.\nDONE"));
+  assert.equal(verdict(stop), "error by verify");
+  assert.match(stop.reason, /monitor\.child\(\)/);
+
+  const parent = marker.start({ verify: async () => Boolean(await parent.child().beginCall()) });
+  assert.equal(verdict(await parent.checkAsync(reply("It is 42.\nDONE"))), "completed by marker");
+});

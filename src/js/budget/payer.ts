@@ -5,7 +5,7 @@ import type { AccountLimit, Charge } from "../core/shapes.js";
 import * as operations from "../engine/operations.js";
 import type { Payable, Payer, Payment } from "../run/payer.js";
 import type { Run } from "../run/run.js";
-import { combine, NOTHING, plus, toAmounts, type Units, unitsOf } from "./amounts.js";
+import { combine, minus, NOTHING, plus, toAmounts, type Units, unitsOf } from "./amounts.js";
 import type { StoreClient } from "./client.js";
 import { Hold } from "./hold.js";
 import { CallPayment } from "./payment.js";
@@ -46,6 +46,9 @@ export class RunPayer implements Payer {
   /** Charges with no hold that the store has yet to confirm, by their numbers. */
   readonly #unconfirmed = new Map<number, Units>();
   #hasWarned = false;
+  #isWatchingStreams = false;
+  /** What was charged at the stop for streams with no call. Their messages, if they still come, pay only the rest. */
+  #prepaid = NOTHING;
 
   constructor(run: Run, accounts: readonly PayingAccount[], client: StoreClient) {
     if (accounts.some((account) => account.client !== client)) {
@@ -69,8 +72,21 @@ export class RunPayer implements Payer {
   }
 
   charge({ kind, usage }: Charge): void {
-    const amount = unitsOf(usage, kind === "step" ? 1 : 0);
+    const full = unitsOf(usage, kind === "step" ? 1 : 0);
+    const amount = kind === "usage" ? full : minus(full, this.#prepaid);
+    if (kind !== "usage") this.#prepaid = minus(this.#prepaid, full);
     if (amount.some((unit) => unit > 0)) this.run.calls.track(this.settle(this.newHold(), amount, true));
+  }
+
+  watchStreams(): void {
+    if (this.#isWatchingStreams) return;
+    this.#isWatchingStreams = true;
+    this.run.subscribe(({ type }) => {
+      const usage = type === "stop" ? this.run.read("streamed") : undefined;
+      if (!usage?.outputTokens) return;
+      this.charge({ kind: "step", usage });
+      this.#prepaid = unitsOf(usage, 1);
+    });
   }
 
   keepCurrent(): void {

@@ -1,5 +1,6 @@
 /** Asks the engine for leave to make a model call, and does the waiting and the reserving that it calls for. */
 
+import { HaltwiseError } from "../core/errors.js";
 import type { Admission, WrapUpScope } from "../core/shapes.js";
 import type { BudgetTerms, CallRequest } from "../engine/operations.js";
 import * as operations from "../engine/operations.js";
@@ -45,6 +46,9 @@ export type HostCallOptions = Omit<CallOptions, "wrapUp"> & {
 
 /** Null if the run has stopped, or stops now because the call cannot be afforded. @internal */
 export async function beginCall(run: Run, options: HostCallOptions): Promise<ModelCall | null> {
+  if (run.verifier?.isInsideVerify) {
+    throw new HaltwiseError("invalid_argument", "A run makes no call while it waits for verify. Use monitor.child()");
+  }
   const request = toRequest(run, options);
   const payment = run.payer?.open();
   let call: ModelCall | undefined;
@@ -111,6 +115,10 @@ function toRequest(run: Run, options: HostCallOptions): CallRequest {
     minOutputTokens,
     wrapUp: wrapUp === true ? "any" : wrapUp || "never",
   };
-  request.quote = run.pricer?.quote(run.act(operations.expectedInput(request)), maxOutputTokens);
+  if (run.pricer) {
+    const expected = run.act(operations.expectedInput(request));
+    request.model = expected.model;
+    request.quote = run.pricer.quote(expected, maxOutputTokens);
+  }
   return request;
 }

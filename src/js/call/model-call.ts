@@ -149,9 +149,17 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
       const usage = run.act(operations.callEstimate(id, batch)) ?? undefined;
       messages = messages.map((message) => (message.usage ? { ...message, usage: undefined } : message));
       change({ usage });
-    } else if (run.pricer && model !== undefined) {
-      const named = (usage: Usage) => ({ ...usage, model: usage.model ?? model });
-      messages = messages.map((message) => (message.usage ? { ...message, usage: named(message.usage) } : message));
+    } else {
+      const usages = given.flatMap(({ usage }) => usage ?? []);
+      // Some streams report the input at their start, and only the output at their end.
+      const lacksInput = this.#reported.inputTokens && usages.length === 1 && !usages[0]?.inputTokens;
+      const fill = (usage: Usage): Usage => ({
+        ...(lacksInput ? { ...usage, ...this.#reported, cost: usage.cost, outputTokens: usage.outputTokens } : usage),
+        model: usage.model ?? this.#reported.model ?? model,
+      });
+      if (lacksInput || (run.pricer && (this.#reported.model ?? model) !== undefined)) {
+        messages = messages.map((message) => (message.usage ? { ...message, usage: fill(message.usage) } : message));
+      }
     }
     const submission = run.feed.toSubmission(messages, given, batch, (response) => operations.endCall(id, response));
     const onTaken = (refusals: (Refusal | null)[]) => {

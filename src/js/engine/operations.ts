@@ -52,6 +52,7 @@ export type Readable = {
   stop: Stop | null;
   comingStop: Stop | null;
   usage: Usage;
+  streamed: Usage;
   status: Status;
   advice: Advice;
   remaining: Remaining;
@@ -139,6 +140,8 @@ export function delta(piece: PlainDelta, call = 0): Operation {
 export const addUsage = (usage: Usage) => framed(() => writeUsage(usage), Action.AddUsage);
 
 export const passOver = (messages: number) => plain(Action.PassOver, messages);
+
+export const setRate = (rate: number) => plain(Action.SetRate, rate);
 
 export const expectedInput = (request: CallRequest) => framed<Usage>(() => writeRequest(request), Action.ExpectedInput);
 

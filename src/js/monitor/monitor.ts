@@ -156,6 +156,7 @@ export class Monitor {
 
   /** Advice for a model call that you make without `beginCall`, which reserves nothing. Only conditions that would stop the whole policy count, and a parent's. */
   advise(): Advice {
+    this.#run.setRate();
     return this.#run.read("advice");
   }
 

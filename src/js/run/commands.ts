@@ -97,6 +97,14 @@ export abstract class RunCommands {
     };
   }
 
+  /** Gives the engine a pricing function's rate for output that has no call: a source's, or else the latest model's. */
+  setRate(source?: string): void {
+    if (!this.pricer) return;
+    const request = { source, promptTokens: 0, wrapUp: "never" } as operations.CallRequest;
+    const expected = source === undefined ? undefined : this.act(operations.expectedInput(request));
+    this.act(operations.setRate(this.pricer.rate(expected)));
+  }
+
   /** Checks the deadlines, and reads a part of the run, such as "usage" or "status". */
   read<Part extends Exclude<keyof operations.Readable, "snapshot">>(part: Part): operations.Readable[Part] {
     return this.act(operations.read(part));

@@ -26,10 +26,12 @@ export type EventBody =
   /** Sent once. Calls that it cuts have ended before it. */
   | { type: "stop"; stop: Stop };
 
+const report = (error: unknown) => console.error("A listener of a haltwise monitor threw:", error);
+
 /** Delivers a run's events in order, and each to every listener before the next. @internal */
 export class Events {
   /** Each in a wrapper of its own, so that one function may subscribe twice. */
-  readonly #subscriptions = new Set<{ listener(event: MonitorEvent): void }>();
+  readonly #subscriptions = new Set<{ listener(event: MonitorEvent): unknown }>();
   #queue: MonitorEvent[] = [];
   #isDelivering = false;
   #hasStopped = false;
@@ -69,9 +71,10 @@ export class Events {
       for (const event of this.#queue) {
         for (const subscription of [...this.#subscriptions]) {
           try {
-            if (this.#subscriptions.has(subscription)) subscription.listener(event);
+            const result = this.#subscriptions.has(subscription) && subscription.listener(event);
+            if (result instanceof Promise) result.catch(report);
           } catch (error) {
-            console.error("A listener of a haltwise monitor threw:", error);
+            report(error);
           }
         }
       }

@@ -27,6 +27,8 @@ export class Feed {
   #queue: Promise<unknown> | undefined;
   /** By call or source, the first half of a surrogate pair that a delta ended on. */
   #halfCharacters: Map<string | number, string> | undefined;
+  /** The sources that have streamed with no call since the latest messages. */
+  #streaming: Set<string> | undefined;
 
   constructor(run: Run, leaves: readonly HostedLeaf[]) {
     this.#run = run;
@@ -112,7 +114,12 @@ export class Feed {
     const text = (this.#halfCharacters?.get(key) ?? "") + piece;
     const endsInHalf = (text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800;
     delta.text = endsInHalf ? text.slice(0, -1) : text;
-    const { events } = this.#run;
+    const { events, pricer, payer } = this.#run;
+    if (call === undefined && (pricer || payer) && piece && !this.#streaming?.has(source)) {
+      this.#streaming = (this.#streaming ?? new Set<string>()).add(source);
+      this.#run.setRate(source);
+      payer?.watchStreams();
+    }
     const kind = (delta.kind ?? "text") as DeltaKind;
     const announce = events && piece ? () => events.add({ type: "delta", source, text: piece, kind }) : undefined;
     this.#run.act(operations.delta(delta, call), announce);
@@ -155,6 +162,7 @@ export class Feed {
 
   #take<T>({ messages, operation, onTaken }: Submission<T>): T {
     const run = this.#run;
+    this.#streaming = undefined;
     return run.act(operation, (result) => {
       if (messages.length > 0) run.events?.add({ type: "messages", messages });
       run.verifier?.note(messages);

@@ -12,6 +12,8 @@ export type Payer = {
   open(): Payment;
   /** Charges spending that had no call, and so no hold. */
   charge(charge: Charge): void;
+  /** A stream with no call has begun, which must be charged even if the run stops before its message comes. */
+  watchStreams(): void;
   /** Gives the engine the accounts anew if there are later figures, or a period has ended. */
   keepCurrent(): void;
 };

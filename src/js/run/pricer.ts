@@ -8,6 +8,8 @@ import type { Quote } from "../engine/operations.js";
 const USUAL_OUTPUT = 8192;
 
 export class Pricer {
+  /** The model of the latest usage that named one. */
+  #latestModel: string | undefined;
   readonly #pricing: (usage: Usage) => number | null;
   readonly #fail: (error: unknown) => void;
 
@@ -18,22 +20,31 @@ export class Pricer {
 
   /** `usage` with its cost, unless it states one or the function knows none. */
   price(usage: Usage): Usage {
+    this.#latestModel = usage.model ?? this.#latestModel;
     const isFree = usage.inputTokens + usage.outputTokens === 0 && !usage.webSearches;
     const cost = usage.cost ?? (isFree ? undefined : this.#ask(usage));
     return cost === undefined ? usage : { ...usage, cost };
   }
 
   /** What a call with this input costs. */
-  quote(input: Usage, cap: number | undefined): Quote | undefined {
+  quote(input: Usage, cap: number | undefined, isOptional?: boolean): Quote | undefined {
     const { cost: _stated, audioOutputTokens: _audio, ...known } = input;
     const outputTokens = cap || USUAL_OUTPUT;
-    const least = this.#ask({ ...known, outputTokens: 0 });
-    const most = least === undefined ? undefined : this.#ask({ ...known, outputTokens });
+    const least = this.#ask({ ...known, outputTokens: 0 }, isOptional);
+    const most = least === undefined ? undefined : this.#ask({ ...known, outputTokens }, isOptional);
     if (least === undefined || most === undefined) return undefined;
     return { input: least, rate: Math.max(0, most - least) / outputTokens };
   }
 
-  #ask(usage: Usage): number | undefined {
+  /**
+   * What a token of output costs where there is no call, or 0 if that is unknown. The model may be unknown too, and a
+   * function that throws for that ends nothing.
+   */
+  rate({ model }: Pick<Usage, "model"> = { model: this.#latestModel }): number {
+    return this.quote({ inputTokens: 0, outputTokens: 0, model }, undefined, true)?.rate ?? 0;
+  }
+
+  #ask(usage: Usage, isOptional?: boolean): number | undefined {
     const pricing = this.#pricing;
     try {
       // A copy with no undefined fields.
@@ -41,7 +52,7 @@ export class Pricer {
       if (cost === undefined || (Number.isFinite(cost) && cost >= 0)) return cost;
       throw mismatch(cost, "a finite number, 0 or more, or null", "pricing()");
     } catch (error) {
-      this.#fail(error);
+      if (!isOptional) this.#fail(error);
       return undefined;
     }
   }

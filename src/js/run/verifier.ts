@@ -16,6 +16,8 @@ const UNSTATED = { success: true, outputSummary: null, nextAgent: null, metadata
 export class Verifier {
   /** What proposes completion, until `verify` is asked. */
   claim: Cause[] | undefined;
+  /** `verify` has been called and has not yet returned, so whatever waited for it from here would wait for ever. */
+  isInsideVerify = false;
   readonly #run: Run;
   readonly #verify: NonNullable<Settings<never>["verify"]>;
   readonly #findAnswer: () => string | null;
@@ -60,8 +62,16 @@ export class Verifier {
       ...(completion && { completion }),
       signal: controller.signal,
     });
+    const ask = () => {
+      this.isInsideVerify = true;
+      try {
+        return verify(claim());
+      } finally {
+        this.isInsideVerify = false;
+      }
+    };
     try {
-      const answer = await raceWithStop(run, () => verify(claim()), { onStop });
+      const answer = await raceWithStop(run, ask, { onStop });
       if (answer === true) run.act(operations.accept);
       else if (answer !== STOPPED) this.reject(typeof answer === "string" ? answer : undefined);
     } catch (error) {

@@ -37,7 +37,9 @@ export class WrapUp {
   /** The request, if the next call is the last affordable one. */
   offer(): Message | undefined {
     const { scope } = this;
-    return scope !== "never" && this.#run.act(operations.offerWrapUp(scope)) ? this.begin() : undefined;
+    if (scope === "never") return undefined;
+    this.#run.setRate();
+    return this.#run.act(operations.offerWrapUp(scope)) ? this.begin() : undefined;
   }
 
   /** The request, for a call that the engine has made a wrap-up. */
