@@ -194,8 +194,7 @@ test("every condition in the editor can be made to fire, and the page offers a w
 
     const called = model.hold("start");
     await press((await ways())[0]);
-    // A request is itself a text message, so that condition fires again before any call.
-    if (type !== "textMessage") await called;
+    await called;
     await page.keyboard.press("Escape");
     await stop();
   }

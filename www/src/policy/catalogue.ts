@@ -30,7 +30,8 @@ const STARTERS: Record<string, [name: string, options?: Omit<PolicyNode, "type">
   textMention: ["TextMention", { text: "TASK COMPLETE" }],
   functionCall: ["FunctionCall", { name: "search" }],
   sourceMatch: ["SourceMatch", { sources: ["writer"] }],
-  textMessage: ["TextMessage"],
+  // With no source it would fire on the task, and on every later request.
+  textMessage: ["TextMessage", { source: "writer" }],
   stopMessage: ["StopMessage"],
   handoff: ["Handoff", { target: "user" }],
   maxMessages: ["MaxMessage", { max: 10 }],

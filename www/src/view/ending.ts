@@ -30,6 +30,7 @@ export function endingOf(screen: Screen): Ending | undefined {
     scenario.kind === "race" &&
       /reloaded/.test(stop.reason) &&
       "A page that goes away cannot settle its holds, so they are charged in full when they expire.",
+    stop.causes.some(({ source }) => source === "user") && "The policy fired on the request, before any agent spoke.",
     adviceFor(errorCode, setup.connection),
     isUnpriced && priceAdvice(setup.connection?.model ?? "scripted"),
     !screen.isValid && "To go on, mend the error in the policy.",
