@@ -1,6 +1,7 @@
 /** Sets up, builds and runs every check. Name some to run only those: `npm test -- lint rust`. */
 
 import { readdirSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { announce, fail, root, run } from "./shell.js";
 import { needBrowserTests, needChromium, needCompiler, needLinters, needPackages, needRedis } from "./tools.js";
@@ -46,7 +47,8 @@ const checks = {
   },
   browser() {
     needChromium();
-    nodeTest("tests/browser");
+    // Node would leave one core idle, which on two cores doubles the time.
+    nodeTest("tests/browser", `--test-concurrency=${availableParallelism()}`);
   },
   hosts() {
     needChromium();
@@ -54,9 +56,9 @@ const checks = {
   },
 };
 
-function nodeTest(folder) {
+function nodeTest(folder, ...options) {
   const files = readdirSync(join(root, folder), { recursive: true }).filter((file) => file.endsWith(".test.js"));
-  run("node", ["--test", "--test-reporter=spec", ...files.sort().map((file) => join(folder, file))]);
+  run("node", ["--test", "--test-reporter=spec", ...options, ...files.sort().map((file) => join(folder, file))]);
 }
 
 // The hosts take minutes and a large download, so they run only when named.
