@@ -119,7 +119,10 @@ function hashSources() {
     "scripts/build.js",
     "scripts/optimise.js",
     "scripts/pack-binary.js",
+    "scripts/pack/Cargo.lock",
     "scripts/pack/Cargo.toml",
+    "scripts/wasm-bindgen/Cargo.lock",
+    "src/json/derive/Cargo.toml",
   ];
   const hash = createHash("sha256").update(`${quick} ${output("rustc", ["--version"])} ${process.env.RUSTFLAGS}`);
   for (const file of [...files, ...rust.sort()]) hash.update(readFileSync(join(root, file)));

@@ -13,7 +13,7 @@ const checks = {
     run("cargo", ["fmt", "--check", "--manifest-path", "tests/fuzz/Cargo.toml"]);
     run("cargo", ["fmt", "--check", "--manifest-path", "scripts/pack/Cargo.toml"]);
     const deny = ["--", "-D", "warnings"];
-    run("cargo", ["clippy", "--locked", "--all-targets", "--all-features", ...deny]);
+    run("cargo", ["clippy", "--locked", "--workspace", "--all-targets", "--all-features", ...deny]);
     run("cargo", [
       "clippy",
       "--locked",

@@ -9,6 +9,8 @@
 mod names;
 mod read;
 mod table;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::fmt;

@@ -6,7 +6,7 @@ use super::{ChargeKind, Monitor};
 use crate::condition::Gauge;
 use crate::json::{FromJson, ToJson};
 use crate::ledger::{Demand, Resource, Spend, Standing, USUAL_OUTPUT};
-use crate::text::quote;
+use crate::text::{Number, quote};
 use crate::{Cause, Origin, Outcome, Stop, Usage};
 
 /// One limit of one account, as the store last gave it.
@@ -43,7 +43,11 @@ impl Account {
         if self.resource == Resource::Steps {
             gauge.unit = "model calls";
         }
-        let reason = format!("The budget {} {what} its limit of {}", quote(&self.name), gauge.amount());
+        let (kind, amount) = match self.resource {
+            Resource::Cost => ("cost ", Number(self.limit).to_string()),
+            _ => ("", gauge.amount()),
+        };
+        let reason = format!("The budget {} {what} its {kind}limit of {amount}", quote(&self.name));
         gauge.finding(Outcome::Limit, &reason).into_cause(Origin::Budget, Some(&self.name))
     }
 }
@@ -100,8 +104,8 @@ impl Monitor {
     }
 
     pub(super) fn stop_for_account(&mut self, index: usize, interrupts: bool) {
-        if let Some(cause) = self.session.accounts.get(index).map(|account| account.cause("has too little left of")) {
-            self.halt(vec![cause], interrupts);
+        if let Some(account) = self.session.accounts.get(index) {
+            self.halt(vec![account.cause("cannot pay for more without exceeding")], interrupts);
         }
     }
 

@@ -56,7 +56,12 @@ impl Monitor {
     /// Accepts the claim that the host was asked to verify.
     pub fn accept(&mut self, now: f64) {
         self.advance(now);
-        let causes = self.take_claim();
+        let mut causes = self.take_claim();
+        for cause in &mut causes {
+            if cause.condition == Origin::End {
+                cause.reason = "The work was checked and accepted".into();
+            }
+        }
         if !causes.is_empty() {
             self.finish(causes);
         }

@@ -1,9 +1,10 @@
-//! The engine through its public API. tests/web runs `properties` again, in browsers.
+//! The engine through its public API. tests/web runs `calls` and `properties` again, in browsers.
 #![cfg(not(target_arch = "wasm32"))]
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod advice;
 mod budgets;
+mod calls;
 mod children;
 mod clocks;
 mod combinators;

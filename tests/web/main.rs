@@ -1,7 +1,9 @@
-//! The binding in `src/wasm` and the engine's properties, in a real browser: `npm test -- wasm`.
+//! The binding in `src/wasm` and the engine's model calls and properties, in a real browser: `npm test -- wasm`.
 #![cfg(target_arch = "wasm32")]
 #![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+#[path = "../engine/calls.rs"]
+mod calls;
 #[path = "../engine/properties/mod.rs"]
 mod properties;
 mod runtime;

@@ -1,10 +1,9 @@
 //! The fuzzer's bytes as choices: edits to a JSON value, and the events of a run.
 
 use haltwise::{
-    Author, CallRequest, Declared, Delta, DeltaKind, Json, Message, MessageKind, Monitor, Origin, Outcome, Payload,
-    TestResult, Usage, WrapUpScope,
+    Account, Author, CallRequest, Declared, Delta, DeltaKind, Json, Message, MessageKind, Monitor, Origin, Outcome,
+    Payload, Resource, Spend, TestResult, ToolCall, ToolResult, Usage, WrapUpScope,
 };
-use haltwise::{ToolCall, ToolResult};
 
 const MAX_COUNT: u64 = (1 << 53) - 1;
 const NUMBERS: [f64; 12] =
@@ -65,9 +64,9 @@ impl<'a> Tape<'a> {
 
     /// Puts a run through some events from the time 0, and then asks it all that can be asked.
     pub fn play(&mut self, run: &mut Monitor) {
-        let mut now = 0.0;
+        let (mut now, mut calls) = (0.0, Vec::new());
         for _ in 0..self.byte() % 24 {
-            match self.byte() % 32 {
+            match self.byte() % 44 {
                 0..12 => _ = run.check(&[self.message()], now),
                 12..18 => {
                     let kind = self.pick(&[DeltaKind::Text, DeltaKind::Reasoning, DeltaKind::ToolCall]);
@@ -79,11 +78,15 @@ impl<'a> Tape<'a> {
                 22 => _ = run.check_from(Author::default(), &[self.message()], true, now),
                 23 => run.pause(now),
                 24 => run.resume(now),
-                25 => self.call(run, now),
+                25 | 32..35 => calls.extend(self.begin_call(run, now)),
                 26 => _ = run.offer_wrap_up(WrapUpScope::Any, now),
                 27 => run.cancel_gracefully(None),
                 28 => run.cancel(None, now),
                 29 => run.end(Origin::End, Outcome::Failed, None, now),
+                35.. if !calls.is_empty() => {
+                    let id = self.pick(&calls);
+                    self.continue_call(run, id, now);
+                }
                 _ => run.hear(0, &self.pick(&[TestResult::Met(None), TestResult::Broken("why".into())]), None, now),
             }
         }
@@ -93,17 +96,41 @@ impl<'a> Tape<'a> {
         _ = (run.advise(), run.status(), run.usage(), run.remaining(), run.answer_in(self.pick(&TEXTS)));
     }
 
-    /// A model call, which ends, fails or is left open.
-    fn call(&mut self, run: &mut Monitor, now: f64) {
-        let (source, prompt_tokens) = (self.pick(&NAMES), self.pick(&[0, 7, MAX_COUNT]));
-        let request = CallRequest { source, prompt_tokens, ..CallRequest::default() };
-        let Some(permit) = run.begin_call(&request, now).permit else { return };
-        run.call_delta(permit.id, &Delta { source, text: self.pick(&TEXTS), kind: DeltaKind::Text }, now);
-        match self.byte() % 5 {
-            0 => run.fail_call(permit.id, now),
-            1 => run.report(permit.id, self.usage(), None, now),
+    /// Asks to make a model call, perhaps from a budget, and returns its id if it may be made.
+    fn begin_call(&mut self, run: &mut Monitor, now: f64) -> Option<u64> {
+        let mut request = CallRequest {
+            source: self.pick(&NAMES),
+            prompt_tokens: self.pick(&[0, 7, MAX_COUNT]),
+            max_output_tokens: self.pick(&[None, Some(1), Some(MAX_COUNT)]),
+            wrap_up: self.pick(&[WrapUpScope::Never, WrapUpScope::Shared, WrapUpScope::Any]),
+            has_budgets: self.byte() % 4 == 3,
+            ..CallRequest::default()
+        };
+        if request.has_budgets {
+            let resource = self.pick(&[Resource::Tokens, Resource::Cost, Resource::Steps]);
+            let [limit, spent, held] = [(); 3].map(|()| self.pick(&[0.0, 1.0, 300.0, MAX_COUNT as f64]));
+            let account =
+                Account { name: "daily".into(), resource, limit, spent, held, usual_cost: None, is_warned: false };
+            run.set_accounts(vec![account], now);
+            request.reserved = run.begin_call(&request, now).reserve;
+            request.has_fresh_accounts = true;
+        }
+        run.begin_call(&request, now).permit.map(|permit| permit.id)
+    }
+
+    /// One event in the life of a call, which may have ended already.
+    fn continue_call(&mut self, run: &mut Monitor, id: u64, now: f64) {
+        match self.byte() % 9 {
+            0 => run.fail_call(id, now),
+            1 => run.report(id, self.usage(), None, now),
             2 => _ = run.try_complete(now),
-            _ => _ = run.end_call(permit.id, &[self.message()], now),
+            3 => _ = run.end_step(&[self.message()], now),
+            4 => _ = run.extend_call(id, Spend::default(), self.pick(&[false, true]), now),
+            5 | 6 => {
+                let delta = Delta { source: self.pick(&NAMES), text: self.pick(&TEXTS), kind: DeltaKind::Text };
+                run.call_delta(id, &delta, now);
+            }
+            _ => _ = run.end_call(id, &[self.message()], now),
         }
     }
 
