@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { CompletionTracker, RoundRobinTeam, TerminationCondition } from "haltwise";
+import { chatAgent, teamOf, tool } from "../support/team.js";
 
 const fixtures = new URL("../fixtures/stored/", import.meta.url);
 const functions = {
@@ -22,7 +23,7 @@ const figures = ({ condition, fired, limit, observed, children }) => ({
   children: children?.map(figures),
 });
 
-test("there are fixtures", () => assert.ok(readdirSync(fixtures).includes("1")));
+test("there are fixtures", () => assert.deepEqual(readdirSync(fixtures), ["1", "2"]));
 
 for (const version of readdirSync(fixtures)) {
   const read = (name) => JSON.parse(readFileSync(new URL(`${version}/${name}.json`, fixtures), "utf8"));
@@ -77,6 +78,23 @@ for (const version of readdirSync(fixtures)) {
         messages.slice(state.messages.length).map(({ source }) => source),
         [nextSpeaker],
       );
+    });
+
+    // Version 1 had no approvals.
+    if (version === "1") return;
+
+    test("a call that waits in an inner team still waits, and runs once when approved", async () => {
+      const { state, approvals, usage } = read("approval");
+      const [find, refund] = [tool("find"), { ...tool("refund"), needsApproval: true }];
+      const clerk = chatAgent("clerk", [{ text: "Refunded.", usage: [5, 1] }], { tools: [find, refund] });
+      const desk = teamOf([clerk], load({ type: "textMessage", source: "clerk" }), { name: "desk" });
+      const team = teamOf([desk], load({ type: "maxSteps", max: 1 }));
+
+      const same = await team.run({ resume: state });
+      assert.deepEqual([same.approvals, same.usage, refund.runs], [approvals, usage, []]);
+      const result = await team.run({ resume: state, decisions: { [approvals[0].id]: true } });
+      assert.deepEqual([result.answer, find.runs, refund.runs], ["Refunded.", [], [{ dollars: 50 }]]);
+      assert.equal(result.usage.inputTokens, usage.inputTokens + 5);
     });
   });
 }
