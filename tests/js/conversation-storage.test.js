@@ -265,6 +265,22 @@ test("a call that two tabs answer keeps the result of the one that ran it, right
   );
 });
 
+test("a call that another tab left open is not shown as waiting, though it has the waiting call's id", async () => {
+  const storage = storageWith();
+  const [a, b] = [open(storage), open(storage)];
+  await a.chat.send("Refund this");
+  const first = JSON.parse(storage.text).entries;
+  storage.text = null;
+  await b.chat.send("Refund that");
+  const saved = JSON.parse(storage.text);
+  storage.text = JSON.stringify({ ...saved, entries: [...first, ...saved.entries] });
+  const { messages, status } = open(storage).chat.getSnapshot();
+  assert.deepEqual(
+    [status, ...messages.map(({ type }) => type)],
+    ["waiting", "text", "tool-call", "tool-result", "text", "tool-call"],
+  );
+});
+
 test("what one tab has cleared does not come back from another", async () => {
   const storage = storageWith();
   const [a, b] = [open(storage).chat, open(storage).chat];

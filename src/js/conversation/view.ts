@@ -42,7 +42,11 @@ export function cancelled(reason?: string): Stop {
 
 /** Shows the result that the next run will give to each call that was left open, and does not wait. */
 function withAnswers(messages: readonly Message[], approvals: readonly ToolCall[]): Message[] {
-  const waits = (call: ToolCall) => approvals.some(({ id }) => id === call.id);
+  // Models use ids again, so only the latest step with this id can be the one that waits.
+  const waits = (call: ToolCall) => {
+    const hasId = ({ id }: ToolCall) => id === call.id;
+    return approvals.some(hasId) && messages.findLast(({ calls }) => calls?.some(hasId))?.calls?.includes(call);
+  };
   return new Transcript()
     .withResults(messages, (call) => (waits(call) ? undefined : refuse(call, LEFT_OPEN)))
     .map((message, index) => (message.id === undefined ? { ...message, id: `left-open-${index}` } : message));
