@@ -1,6 +1,6 @@
 /** A team's run as JSON. */
 
-import { aCount, aList, aName, anObject, expect, isObject } from "../core/arguments.js";
+import { aBoolean, aCount, aList, aName, anObject, expect, isObject } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
 import { asList, type Message, type ToolCall } from "../core/message.js";
 import type { CompletionSignal, Json } from "../core/shapes.js";
@@ -17,7 +17,7 @@ import type { RunState } from "./types.js";
 const VERSION = 2;
 const CORRUPT = "invalid_snapshot";
 /** Version 1 was saved only between turns, so it had no work in progress. */
-const ADDED_IN_2 = { unseen: 0, task: [], approvals: [], inner: [] };
+const ADDED_IN_2 = { unseen: 0, task: [], approvals: [], inner: [], wrappedUp: false };
 
 /** What a state holds. */
 export type SavedRun = {
@@ -29,8 +29,8 @@ export type SavedRun = {
   task: Message[];
   /** The place of the first message that may be the answer to the latest task. */
   answerFrom: number;
-  /** The messages end on the answer to a wrap-up. Version 1 did not say. */
-  wrappedUp?: boolean;
+  /** The messages end on the answer to a wrap-up. */
+  wrappedUp: boolean;
   completions: CompletionSignal[];
   /** This run's own calls that wait for a decision. */
   approvals: ToolCall[];
@@ -77,6 +77,7 @@ function read(state: object, plan: Plan | undefined, path = "resume"): SavedRun 
   for (const key of ["messages", "task", "approvals", "inner"] as const)
     expect(saved[key], aList, `${path}.${key}`, CORRUPT);
   for (const key of ["answerFrom", "unseen"] as const) expect(saved[key], aCount, `${path}.${key}`, CORRUPT);
+  expect(saved.wrappedUp, aBoolean, `${path}.wrappedUp`, CORRUPT);
   expect(saved.monitor, anObject, `${path}.monitor`, CORRUPT);
   const copy = (key: "completions" | "turns") => copyJson(saved[key], `${path}.${key}`, CORRUPT);
   const [completions, turns] = [copy("completions"), copy("turns")];
