@@ -158,7 +158,16 @@ impl Monitor {
         };
         let standings: Vec<_> = limits.iter().map(standing).collect();
 
-        let (place, may_wait) = match decide(demand, &standings) {
+        let mut decision = decide(demand, &standings);
+        if let (Decision::Go { hold, .. }, None, None) = (&mut decision, &known.model, request.quote) {
+            // A model with no name was admitted as the cheapest, but other calls must allow for its being the dearest.
+            let mut cost = self.highest_cost(*hold);
+            for (standing, _) in standings.iter().filter(|(standing, _)| standing.resource == Resource::Cost) {
+                cost = cost.min(standing.left() - standing.held);
+            }
+            hold.cost = hold.cost.max(cost);
+        }
+        let (place, may_wait) = match decision {
             Decision::Go { hold, .. }
                 if request.has_budgets && !request.reserved.is_some_and(|held| held.covers(hold)) =>
             {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Charge, ChargeKind, Monitor};
 use crate::json::{FromJson, ToJson};
-use crate::ledger::{Call, Price, Prices, Quote, Resource, rough_tokens};
+use crate::ledger::{Call, Price, Prices, Quote, Resource, Spend, rough_tokens};
 use crate::model::usage::add;
 use crate::text::{Hash, estimate_tokens, quote};
 use crate::{Cause, Message, MessageKind, Origin, Outcome, Usage};
@@ -89,7 +89,8 @@ impl Monitor {
         // Some frameworks write zeros where the provider said nothing, and some models really are free.
         if let Some(zeros) = stated.next_back() {
             usage.model = zeros.model.clone().or(usage.model);
-            let priced = usage.cost.or_else(|| self.price_of(usage.model.as_deref()?)?.of(&usage).ok());
+            let listed = || self.price_of(usage.model.as_deref()?)?.of(&usage).ok();
+            let priced = call.known.cost.or_else(listed).or(usage.cost);
             usage.cost = zeros.cost.or(priced).or(self.needs_cost().then_some(0.0));
         }
         Some(usage)
@@ -172,6 +173,15 @@ impl Monitor {
         };
         let input = Usage { output_tokens: 0, audio_output_tokens: None, ..input.clone() };
         Some(Quote { input: price.of(&input).ok()?, rate: price.output / 1e6 })
+    }
+
+    /// The most that so many tokens cost, with any model in the tables.
+    pub(super) fn highest_cost(&self, tokens: Spend) -> f64 {
+        let (usage, mut highest) = (tokens.estimate(), 0.0_f64);
+        for table in self.tables() {
+            table.0.iter().for_each(|(_, price)| highest = highest.max(price.of(&usage).unwrap_or(0.0)));
+        }
+        highest
     }
 
     fn price_of(&self, model: &str) -> Option<&Price> {

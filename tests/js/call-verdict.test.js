@@ -170,6 +170,18 @@ describe("a pricing function", () => {
     near(monitor.usage.cost, 0.02);
   });
 
+  test("prices a model that only a report or a usage of zeros names, as a table does", async () => {
+    const known = (usage) => (usage.model ? pricing(usage) : null);
+    for (const prices of [known, { ...table, tiny: { input: 1, output: 1 } }]) {
+      const [ended, cut] = [1, 2].map(() => new CostTermination(1).start({ pricing: prices }));
+      const zeros = reply("", used(0, 0, { model: "small" }));
+      await (await ended.beginCall({ inputTokens: 400 })).end(zeros, { finishReason: null });
+      (await cut.beginCall({ inputTokens: 400 })).report({ model: "small" });
+      cut.cancel();
+      for (const monitor of [ended, cut]) near(monitor.usage.cost, 0.4);
+    }
+  });
+
   test("caps and cuts a stream that has no call, as a table does", () => {
     for (const prices of [pricing, table]) {
       const monitor = new CostTermination(0.1).start({ pricing: prices });
@@ -188,6 +200,18 @@ describe("what is left unsaid", () => {
     await step.end({ ...results([]), results: [{ id: "a", name: "search", content: "word ".repeat(200_000) }] });
     assert.equal(await monitor.beginCall(), null);
     assert.deepEqual([verdict(monitor.stop), total(monitor.usage)], ["limit by tokenUsage", 115]);
+  });
+
+  test("calls that name no model keep a shared limit on cost, whatever else the table lists", async () => {
+    const pricing = { tiny: { input: 1, output: 1 }, large: { input: 1000, output: 1000 } };
+    const parent = new CostTermination(10).start({ pricing });
+    const run = async () => {
+      const call = await parent.child().beginCall({ inputTokens: 500, maxOutputTokens: 500 });
+      await new Promise(setImmediate);
+      await call?.end(reply("Hello.", used(500, 500, { model: "large" })));
+    };
+    await Promise.all(Array.from({ length: 50 }, run));
+    near(parent.usage.cost, 10);
   });
 
   test("a response that states only its output keeps the input that was reported", async () => {

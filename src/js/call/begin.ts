@@ -118,6 +118,7 @@ function toRequest(run: Run, options: HostCallOptions): CallRequest {
   if (run.pricer) {
     const expected = run.act(operations.expectedInput(request));
     request.model = expected.model;
+    request.quotedTokens = expected.inputTokens;
     request.quote = run.pricer.quote(expected, maxOutputTokens);
   }
   return request;

@@ -16,7 +16,7 @@ const MIN_MEDIA_BYTES = 200;
 
 /** The fields of a request that the model is shown. Gemini's SDK has the last of them in `config`. */
 const REQUEST =
-  /^(system(Message|Instructions?)?|instructions|messages|input|contents|prompt|handoffs|tool(s|Config)|response_?format|config)$/i;
+  /^(system(Message|Instructions?)?|instructions|messages|history|input|contents|documents|functions|prompt|handoffs|tool(s|Config)|response_?format|config)$/i;
 /** The fields of a message, a part or a tool that hold text or more parts, and those that are sent as JSON. */
 const TEXT =
   /^(content|parts|text|thinking|reasoning_content|summary|(tool)?name|(tool)?description|tool(s|_calls|Use|Result|Spec)|function(Call|Response|Declarations)?|systemInstruction)$/i;

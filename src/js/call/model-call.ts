@@ -1,4 +1,4 @@
-import { anObject, aString, expect, expectOptions, optional } from "../core/arguments.js";
+import { anObject, anything, aString, expect, expectOptions, optional } from "../core/arguments.js";
 import { asList, isStep, type Message } from "../core/message.js";
 import type { DeltaKind, Permit, Refusal, Usage } from "../core/shapes.js";
 import { readBatch, readUsage } from "../engine/batch.js";
@@ -90,7 +90,8 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     const given = Object.entries(usage).filter(([, value]) => value !== undefined && value !== null);
     const reported = { ...this.#reported, ...Object.fromEntries(given) };
     const known = readUsage({ inputTokens: 0, outputTokens: 0, model: this.#request.model, ...reported });
-    const quote = known.inputTokens > 0 ? run.pricer?.quote(known, this.maxOutputTokens) : undefined;
+    const inputTokens = known.inputTokens || (this.#request.quotedTokens ?? 0);
+    const quote = run.pricer?.quote({ ...known, inputTokens }, this.maxOutputTokens);
     run.act(operations.report(this.#call.id, known, quote ?? this.#request.quote));
     this.#request.quote = quote ?? this.#request.quote;
     this.#reported = reported;
@@ -103,10 +104,12 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
    * If the response calls tools, the verdict waits for `step.end()`. After text, a limit that has just been reached
    * waits for `tryComplete()` or the next `beginCall()`, so it is the outcome only if another call was wanted.
    */
-  async end(response: Message | readonly Message[], options: { finishReason?: string } = {}): Promise<Step> {
-    expectOptions(options, { finishReason: optional(aString) });
+  async end(response: Message | readonly Message[], options: { finishReason?: string | null } = {}): Promise<Step> {
+    expectOptions(options, { finishReason: anything });
+    const finishReason = options.finishReason ?? undefined;
+    expect(finishReason, optional(aString), "finishReason");
     if (!this.#ending) {
-      const submission = this.#toSubmission(response, options.finishReason);
+      const submission = this.#toSubmission(response, finishReason);
       // Listeners run as it is submitted, and must find it ended.
       this.#ending = Promise.resolve() as never;
       this.#ending = this.#run.feed.submitAsync(submission).then(() => this.#close());
@@ -146,7 +149,10 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     if (given.every(({ type }) => type === "reasoning")) messages = [...given, { source, role: "agent", content: "" }];
     if (finishReason) change({ finishReason });
     if (!given.some(({ usage }) => usage && usage.inputTokens + usage.outputTokens > 0)) {
-      const usage = run.act(operations.callEstimate(id, batch)) ?? undefined;
+      let usage = run.act(operations.callEstimate(id, batch)) ?? undefined;
+      const isCostStated = [this.#reported, ...given.map(({ usage }) => usage)].some((part) => part?.cost != null);
+      // The response may be the first to name its model, which the quote then knew nothing of.
+      if (usage && !isCostStated) usage = run.pricer?.price(usage, true) ?? usage;
       messages = messages.map((message) => (message.usage ? { ...message, usage: undefined } : message));
       change({ usage });
     } else {

@@ -43,6 +43,8 @@ export type CallRequest = {
   minOutputTokens: number | undefined;
   wrapUp: WrapUpScope;
   quote?: Quote | undefined;
+  /** The input that the quote is for. */
+  quotedTokens?: number;
 };
 
 /** Where a call stands with its budgets. */

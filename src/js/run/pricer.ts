@@ -18,11 +18,11 @@ export class Pricer {
     this.#fail = fail;
   }
 
-  /** `usage` with its cost, unless it states one or the function knows none. */
-  price(usage: Usage): Usage {
+  /** `usage` with its cost, unless the function knows none, or it states one that is more than a guess. */
+  price(usage: Usage, isGuess = false): Usage {
     this.#latestModel = usage.model ?? this.#latestModel;
     const isFree = usage.inputTokens + usage.outputTokens === 0 && !usage.webSearches;
-    const cost = usage.cost ?? (isFree ? undefined : this.#ask(usage));
+    const cost = (isGuess ? undefined : usage.cost) ?? (isFree ? undefined : this.#ask({ ...usage, cost: undefined }));
     return cost === undefined ? usage : { ...usage, cost };
   }
 
