@@ -4,7 +4,7 @@ import { AIMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
 import "haltwise";
 import { z } from "zod";
-import { estimateInput, messageTokens, promptTokens } from "../../dist/call/estimate.js";
+import { estimateInput, messageTokens } from "../../dist/call/estimate.js";
 
 const bytes = (start = "", size = 500_000) =>
   Buffer.concat([Buffer.from(start, "latin1"), Buffer.alloc(size, "k9Zq\x07")]);
@@ -83,9 +83,11 @@ describe("estimateInput", () => {
     tools: [{ name, description, parameters }],
     signal: new AbortController().signal,
   };
-  const expected = promptTokens(ours);
+  const texts = [ours.systemMessage, name, description, JSON.stringify(parameters)].map((content) => ({ content }));
+  const framing = 4 * (ours.messages.length + 2);
+  const expected = [...texts, ...ours.messages].reduce((sum, message) => sum + messageTokens(message), framing);
 
-  test("our own request is estimated as a whole prompt is", () =>
+  test("our own request is estimated as the sum of its parts", () =>
     within(estimateInput(ours), expected - 20, expected + 20));
 
   const user = { role: "user", content: task };
