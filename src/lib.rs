@@ -29,7 +29,7 @@
 //! # Ok::<(), haltwise::Error>(())
 //! ```
 //!
-//! # Hold a deadline
+//! # Enforce a deadline
 //!
 //! The monitor names its next deadline, and the host wakes it then. A test needs no timer: it says what time it is.
 //!
@@ -41,7 +41,7 @@
 //! run.delta(&Delta { source: "ada", text: "Let me think", ..Delta::default() }, 2.0);
 //! assert_eq!(run.next_deadline(), Some(5.0));
 //!
-//! // A timer that comes late gives the verdict of a punctual one.
+//! // A timer that comes late gives the same stop as one that is on time.
 //! assert_eq!(run.tick(100.0).unwrap().outcome, Outcome::Stuck);
 //! assert!(run.is_interrupted(), "the host should abort the request");
 //! # Ok::<(), haltwise::Error>(())

@@ -22,7 +22,7 @@ impl Rule for Completion {
         validate::names("agents", self.agents.as_deref())
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         let agents = self.agents.clone().unwrap_or_default();
         Box::new(Roll { declared: vec![false; agents.len()], agents, deciding: None })
     }
@@ -88,7 +88,7 @@ impl Leaf for Roll {
         None
     }
 
-    fn judge(&self, _: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, _: &Ledger) -> Option<Finding> {
         let Success { source, reason, summary, messages_ago } = self.deciding.as_ref()?;
         Some(Finding::new(Outcome::Completed, reason).quoting(summary).about(source, *messages_ago))
     }

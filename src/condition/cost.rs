@@ -31,7 +31,7 @@ impl Rule for Cost {
         self.prices.validate().map_err(|error| error.at("prices"))
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -41,7 +41,7 @@ impl Leaf for Cost {
         format!("A cost of at most {}", Number(self.max))
     }
 
-    fn judge(&self, run: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, run: &Ledger) -> Option<Finding> {
         if let Some(why) = &run.live.unknown_cost {
             return Some(Finding::fault(&format!("The cost limit cannot be kept: {why}")));
         }

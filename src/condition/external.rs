@@ -10,7 +10,7 @@ use crate::{Json, Outcome, Result, json};
 pub struct External {}
 
 impl Rule for External {
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(Switch { is_set: false })
     }
 }
@@ -25,8 +25,8 @@ impl Leaf for Switch {
         "A request from outside the run".into()
     }
 
-    fn hear(&self, verdict: &TestResult) -> Option<Finding> {
-        (*verdict != TestResult::GoOn).then(|| Finding::new(Outcome::Cancelled, "Stopped from outside the run"))
+    fn record_test(&self, result: &TestResult) -> Option<Finding> {
+        (*result != TestResult::GoOn).then(|| Finding::new(Outcome::Cancelled, "Stopped from outside the run"))
     }
 
     fn save(&self) -> Json {

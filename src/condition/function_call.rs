@@ -26,7 +26,7 @@ impl Rule for FunctionCall {
         validate::not_empty("name", &self.name)
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(Wait {
             name: self.name.clone(),
             require_success: self.require_success != Some(false),

@@ -5,7 +5,7 @@ use crate::json::{FromJson, ToJson};
 use crate::text::quote;
 use crate::{Json, Outcome, Result, json};
 
-/// Stops when a test of your own says so. A policy holds only the test's name: the host runs it.
+/// Stops when a test of your own says so. A policy stores only the test's name: the host runs it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Functional {
@@ -61,7 +61,7 @@ impl Rule for Functional {
         self.name.as_deref().map_or(Ok(()), |name| validate::not_empty("name", name))
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -76,8 +76,8 @@ impl Leaf for Functional {
         self.name.as_deref()
     }
 
-    fn hear(&self, verdict: &TestResult) -> Option<Finding> {
-        match verdict {
+    fn record_test(&self, result: &TestResult) -> Option<Finding> {
+        match result {
             TestResult::GoOn => None,
             TestResult::Met(Some(reason)) => Some(Finding::new(self.outcome, reason)),
             TestResult::Met(None) => Some(Finding::new(self.outcome, &format!("{} was met", self.title()))),
@@ -90,7 +90,7 @@ impl Leaf for Functional {
     }
 
     fn load(&mut self, state: &Json) -> Result<()> {
-        // Read, not cloned: a snapshot that held NaN would never open again.
+        // Read, not cloned: a snapshot that contained NaN would never open again.
         json::read(state).map(|state| self.state = state)
     }
 }

@@ -19,7 +19,7 @@ impl Rule for Handoff {
         validate::not_empty("target", &self.target)
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }

@@ -6,7 +6,7 @@ use crate::json::{FromJson, ToJson};
 use crate::ledger::Ledger;
 use crate::{Outcome, Result};
 
-/// Interrupts the run when no delta or message has come for `seconds`. It is held while tool calls are open.
+/// Interrupts the run when no delta or message has come for `seconds`. Its clock is paused while tool calls are open.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(schemars::JsonSchema), schemars(deny_unknown_fields))]
 pub struct Idle {
@@ -20,7 +20,7 @@ impl Rule for Idle {
         validate::at_least("seconds", self.seconds, 0.0)
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -36,7 +36,7 @@ impl Leaf for Idle {
         format!("Silent for {}", amount(self.seconds, "seconds"))
     }
 
-    fn judge(&self, run: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, run: &Ledger) -> Option<Finding> {
         self.deadline(run).filter(|deadline| run.elapsed >= *deadline).map(|deadline| {
             let gauge = self.gauge(self.seconds + (run.elapsed - deadline));
             gauge.finding(Outcome::Stuck, &format!("Nothing arrived for {}", gauge.amount()))

@@ -13,7 +13,7 @@ pub(crate) trait Rule {
     }
 
     /// The leaf for one run.
-    fn arm(&self) -> Box<dyn Leaf>;
+    fn new_leaf(&self) -> Box<dyn Leaf>;
 }
 
 /// A leaf in a run. Each implements the few methods that concern it, and one with no state is its own [`Rule`].
@@ -34,8 +34,8 @@ pub(crate) trait Leaf: Send {
     /// Counts a message against a budget. Always called, so that the count is right if the limit is raised later.
     fn count(&mut self, _message: &Message<'_>) {}
 
-    /// Holds what has been counted against its limit. Called whenever a figure may have changed.
-    fn judge(&self, _run: &Ledger) -> Option<Finding> {
+    /// Compares what has been counted with its limit. Called whenever a figure may have changed.
+    fn evaluate(&self, _run: &Ledger) -> Option<Finding> {
         None
     }
 
@@ -49,12 +49,12 @@ pub(crate) trait Leaf: Send {
         None
     }
 
-    /// Takes the host's word, if it is a leaf that only the host can test.
-    fn hear(&self, _verdict: &TestResult) -> Option<Finding> {
+    /// Takes the result of the host's test, if it is a leaf that only the host can test.
+    fn record_test(&self, _result: &TestResult) -> Option<Finding> {
         None
     }
 
-    /// The run time at which [`Leaf::judge`] will fire if nothing else happens.
+    /// The run time at which [`Leaf::evaluate`] will fire if nothing else happens.
     fn deadline(&self, _run: &Ledger) -> Option<f64> {
         None
     }
@@ -209,7 +209,7 @@ impl Gauge {
     }
 
     /// The finding of a limit that has too little left for a call.
-    pub fn outrun(self) -> Finding {
+    pub fn no_room(self) -> Finding {
         self.finding(Outcome::Limit, &format!("Another call would not fit the limit of {}", self.amount()))
     }
 

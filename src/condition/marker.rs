@@ -39,7 +39,7 @@ impl Rule for Marker {
         validate::names("sources", self.sources.as_deref())
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(Wait { rule: self.clone(), spellings: normal_forms(&self.marker), has_begun: false })
     }
 }

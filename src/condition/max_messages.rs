@@ -31,7 +31,7 @@ impl MaxMessages {
 }
 
 impl Rule for MaxMessages {
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -41,7 +41,7 @@ impl Leaf for MaxMessages {
         format!("At most {}", amount(self.max as f64, "messages"))
     }
 
-    fn judge(&self, run: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, run: &Ledger) -> Option<Finding> {
         let gauge = self.gauge(run);
         gauge.is_spent().then(|| gauge.reached())
     }

@@ -20,7 +20,7 @@ impl MaxSteps {
 }
 
 impl Rule for MaxSteps {
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -30,7 +30,7 @@ impl Leaf for MaxSteps {
         format!("At most {}", amount(self.max as f64, "steps"))
     }
 
-    fn judge(&self, run: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, run: &Ledger) -> Option<Finding> {
         let is_over = run.steps > self.max || run.steps == self.max && run.open_tool_calls.is_empty();
         is_over.then(|| self.gauge(run).reached())
     }

@@ -28,7 +28,7 @@ impl Rule for MaxToolCalls {
         validate::names("tools", self.tools.as_deref())
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(Counter { rule: self.clone(), calls: Calls::default() })
     }
 }
@@ -72,7 +72,7 @@ impl Leaf for Counter {
         }
     }
 
-    fn judge(&self, run: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, run: &Ledger) -> Option<Finding> {
         // A final answer needs no tool, so a run that will wrap up can still afford one.
         let waits = !run.open_tool_calls.is_empty() || run.live.will_wrap_up;
         let calls = if waits { self.calls.earlier } else { self.calls.all };

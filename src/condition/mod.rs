@@ -1,6 +1,6 @@
-//! Conditions: descriptions of when to stop. They hold no state, so one can serve many runs at once.
+//! Conditions: descriptions of when to stop. They have no state, so one can serve many runs at once.
 //!
-//! Each kind of leaf has a file, which holds its options (a [`Rule`]) and its behaviour in a run (a [`Leaf`]). To add
+//! Each kind of leaf has a file, which contains its options (a [`Rule`]) and its behaviour in a run (a [`Leaf`]). To add
 //! one, write that file and give it a row in the table below.
 
 mod autogen;
@@ -161,7 +161,7 @@ leaves! {
     Handoff,
     /// One of these sources speaks.
     SourceMatch,
-    /// A tool has answered.
+    /// A tool has returned a result.
     FunctionCall,
     /// So many tokens have been spent.
     TokenUsage,

@@ -22,7 +22,7 @@ impl Repetition {
         self.repeats.unwrap_or(DEFAULT_REPEATS)
     }
 
-    fn finding(&self, source: &str, scan: &text::Repetition, rounds: u32) -> Option<Finding> {
+    fn finding(&self, source: &str, scan: &text::RepetitionScan, rounds: u32) -> Option<Finding> {
         (rounds >= self.limit()).then(|| match scan.whitespace() {
             Some(spaces) => self.stuck(source, "whitespace", spaces).measured(self.limit().into(), rounds.into()),
             None => {
@@ -38,8 +38,8 @@ impl Repetition {
     }
 
     /// Scans a whole text, a character at a time as a stream would.
-    fn scan(&self, source: &str, text: &str, push: fn(&mut text::Repetition, char) -> Option<u32>) -> Option<Finding> {
-        let mut scan = text::Repetition::default();
+    fn scan(&self, source: &str, text: &str, push: fn(&mut text::RepetitionScan, char) -> Option<u32>) -> Option<Finding> {
+        let mut scan = text::RepetitionScan::default();
         // The end of the text ends its last sentence.
         text::chars(text).chain(['\n']).find_map(|c| {
             let rounds = push(&mut scan, c)?;
@@ -68,7 +68,7 @@ impl Repetition {
         let Some((call, copies)) = most else {
             return calls
                 .iter()
-                .find_map(|call| self.scan(message.source, call.arguments, text::Repetition::push_json));
+                .find_map(|call| self.scan(message.source, call.arguments, text::RepetitionScan::push_json));
         };
         Some(self.stuck(message.source, &format!("one call to {}", quote(call.name)), copies).quoting(call.arguments))
     }
@@ -79,7 +79,7 @@ impl Rule for Repetition {
         validate::at_least("repeats", self.limit().into(), 2.0)
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -94,7 +94,7 @@ impl Leaf for Repetition {
         if !message.is_step() && !is_reasoning {
             return None;
         }
-        self.scan(message.source, message.content, text::Repetition::push).or_else(|| self.check_calls(message))
+        self.scan(message.source, message.content, text::RepetitionScan::push).or_else(|| self.check_calls(message))
     }
 
     fn needs(&self) -> Needs {

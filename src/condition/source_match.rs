@@ -19,7 +19,7 @@ impl Rule for SourceMatch {
         validate::names("sources", Some(&self.sources))
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }

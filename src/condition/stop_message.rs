@@ -11,7 +11,7 @@ use crate::{Message, MessageKind, Outcome};
 pub struct StopMessage {}
 
 impl Rule for StopMessage {
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }

@@ -21,7 +21,7 @@ pub struct TextMention {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "shapes", schemars(length(min = 1), inner(length(min = 1))))]
     pub sources: Option<Vec<String>>,
-    /// Also match across the deltas of a response's visible text, and cut it there.
+    /// Also match across the deltas of a response's visible text, and abort it there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupt: bool,
 }
@@ -39,7 +39,7 @@ impl Rule for TextMention {
         validate::names("sources", self.sources.as_deref())
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         let rarest = Pair::new(self.text.as_bytes()).map_or(0, |pair| pair.index1().into());
         Box::new(Search { rule: self.clone(), rarest, finder: Finder::new(&self.text).into_owned() })
     }

@@ -22,7 +22,7 @@ impl Rule for TextMessage {
         self.source.as_deref().map_or(Ok(()), |source| validate::not_empty("source", source))
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(Wait { rule: self.clone(), follows_reasoning: false })
     }
 }

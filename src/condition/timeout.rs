@@ -26,7 +26,7 @@ impl Rule for Timeout {
         validate::at_least("seconds", self.seconds, 0.0)
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -36,7 +36,7 @@ impl Leaf for Timeout {
         format!("At most {}", amount(self.seconds, "seconds"))
     }
 
-    fn judge(&self, run: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, run: &Ledger) -> Option<Finding> {
         let gauge = self.gauge(run);
         gauge.is_spent().then(|| gauge.finding(Outcome::Limit, &format!("Timed out after {}", gauge.amount())))
     }

@@ -51,7 +51,7 @@ impl Rule for TokenUsage {
         validate::require(*self != Self::default(), "maxTotalTokens", cause)
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(self.clone())
     }
 }
@@ -62,7 +62,7 @@ impl Leaf for TokenUsage {
         format!("At most {}", join(&amounts, ", "))
     }
 
-    fn judge(&self, run: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, run: &Ledger) -> Option<Finding> {
         for gauge in &self.limits(run) {
             if let Some(gauge) = gauge
                 && gauge.is_spent()

@@ -24,7 +24,7 @@ impl Rule for ToolErrors {
         validate::at_least("max", self.max as f64, 1.0)
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(Streak { max: self.max, count: Count::default() })
     }
 }
@@ -84,7 +84,7 @@ impl Leaf for Streak {
         Some(self.finding(&format!(", the last calling {}", quote(last.name)))?.quoting(last.content.as_str()))
     }
 
-    fn judge(&self, _: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, _: &Ledger) -> Option<Finding> {
         self.finding("")
     }
 

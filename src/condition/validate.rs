@@ -53,8 +53,8 @@ impl Condition {
     }
 }
 
-pub(super) fn require(holds: bool, key: &str, cause: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::invalid(cause).at(key)) }
+pub(super) fn require(is_met: bool, key: &str, cause: &str) -> Result<()> {
+    if is_met { Ok(()) } else { Err(Error::invalid(cause).at(key)) }
 }
 
 pub(super) fn not_empty(key: &str, text: &str) -> Result<()> {

@@ -70,7 +70,7 @@ impl Json {
         self
     }
 
-    /// Whether both hold the same data. The order of keys does not count, since databases change it.
+    /// Whether both contain the same data. The order of keys does not count, since databases change it.
     pub(crate) fn is_same(&self, other: &Json) -> bool {
         match (self, other) {
             (Self::Array(ours), Self::Array(theirs)) => {

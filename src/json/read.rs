@@ -13,7 +13,7 @@ pub(crate) trait FromJson: Sized {
     /// Any value, except that a field which may be left out has its default.
     fn blank() -> Self;
 
-    /// Turns a blank value into the one that `json` holds. After an error it is of no use.
+    /// Turns a blank value into the one in `json`. After an error it is of no use.
     fn fill(&mut self, json: &Json) -> Result<()>;
 }
 
@@ -23,7 +23,7 @@ pub(crate) trait Record: FromJson {
     fn fill_fields(&mut self, fields: &mut Fields<'_>);
 }
 
-/// An enum whose variants hold nothing. It comes with deriving [`FromJson`].
+/// An enum whose variants have no fields. It comes with deriving [`FromJson`].
 pub(crate) trait Choice: Copy + 'static {
     /// The names of [`Choice::ALL`], with commas between them.
     const NAMES: &str;
@@ -66,7 +66,7 @@ pub(crate) struct Fields<'a> {
     fault: Option<Error>,
 }
 
-// Only `read` is generic. The rest is kept out of it, so that the binary holds each once.
+// Only `read` is generic. The rest is kept out of it, so that the binary has one copy of each.
 impl<'a> Fields<'a> {
     #[inline(never)]
     pub fn new(object: &'a Json) -> Self {
@@ -164,7 +164,7 @@ impl Json {
         Ok(())
     }
 
-    /// JSON has no NaN and no infinity, so a snapshot that held one would never open again.
+    /// JSON has no NaN and no infinity, so a snapshot that contained one would never open again.
     fn expect_finite(&self) -> Result<()> {
         match self {
             Self::Number(_) => f64::blank().fill(self),

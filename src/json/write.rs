@@ -25,7 +25,7 @@ pub(crate) struct ObjectWriter {
     entries: Vec<(String, Json)>,
 }
 
-// These are kept out of the derived code that calls them, so that the binary holds each once.
+// These are kept out of the derived code that calls them, so that the binary has one copy of each.
 impl ObjectWriter {
     /// Takes the struct's keys, with commas between them.
     #[inline(never)]

@@ -7,7 +7,7 @@ use super::{Resource, Spend};
 
 /// The output that a call reserves if its caller gives no cap.
 pub(crate) const USUAL_OUTPUT: f64 = 8192.0;
-/// Such a call goes ahead with this much, rather than wait for more.
+/// A call with no cap goes ahead with this much, rather than wait for more.
 const AMPLE_OUTPUT: f64 = 1024.0;
 /// No model takes a higher cap, so none is sent.
 const HIGHEST_CAP: f64 = 128_000.0;
@@ -20,7 +20,7 @@ pub(crate) struct Standing {
     pub resource: Resource,
     pub limit: f64,
     pub spent: f64,
-    /// By other calls.
+    /// What other calls have reserved.
     pub held: f64,
 }
 
@@ -69,7 +69,7 @@ pub(crate) struct Demand {
     pub rate: f64,
     /// The caller's own cap.
     pub cap: Option<f64>,
-    /// The cost comes from a price, and is not just a figure to hold.
+    /// The cost comes from a price, and is not just an amount to reserve.
     pub is_priced: bool,
 }
 
@@ -104,7 +104,7 @@ pub(crate) fn decide(demand: &Demand, limits: &[(Standing, f64)]) -> Decision {
     if now < alone.min(demand.cap.unwrap_or(least)) {
         return Decision::Wait(tightest);
     }
-    // Hidden reasoning and whole responses cannot be cut, so a call with no cap of its own is still sent one.
+    // Hidden reasoning and whole responses cannot be interrupted, so a call with no cap of its own is still sent one.
     let is_lowered = demand.cap.map_or(now <= HIGHEST_CAP, |cap| now < cap);
     Decision::Go {
         hold: demand.with_output(now.min(demand.cap.unwrap_or(USUAL_OUTPUT))),

@@ -6,7 +6,7 @@ use super::{Spend, Stream, Tally};
 use crate::Usage;
 use crate::json::{FromJson, ToJson};
 
-/// What a call costs, as a straight line.
+/// What a call costs: a fixed part, and a part for each token of output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, FromJson, ToJson)]
 pub struct Quote {
     /// With no output.
@@ -25,7 +25,7 @@ pub(crate) struct Call {
     pub prompt_tokens: u64,
     /// What the input costs, if there is a price.
     pub input_cost: Option<f64>,
-    /// What a call has lately cost, for one that has no price and is cut before the provider states its cost.
+    /// What a call has lately cost, for one that has no price and is aborted before the provider states its cost.
     pub usual_cost: Option<f64>,
     pub hold: Spend,
     /// Something has been streamed or reported, so the provider will bill it.
@@ -37,8 +37,8 @@ pub(crate) struct Call {
     pub is_extending: bool,
     /// The run was in a loop when it began, and its model has been warned.
     pub warns: bool,
-    /// What it was charged when it was cut.
-    pub cut_for: Option<Usage>,
+    /// What it was charged when it was aborted, if it was.
+    pub abort_charge: Option<Usage>,
 }
 
 impl Call {
@@ -59,7 +59,7 @@ impl Call {
     }
 
     /// What it is charged if it never finishes.
-    pub fn usage_if_cut(&self) -> Usage {
+    pub fn usage_if_aborted(&self) -> Usage {
         let usage = self.usage(0);
         Usage { cost: usage.cost.or(self.usual_cost), ..usage }
     }

@@ -8,16 +8,16 @@ use crate::json::{FromJson, ToJson};
 
 /// What one run, at any depth below, has in progress.
 #[derive(Clone, Copy, Default, PartialEq, FromJson, ToJson)]
-pub(crate) struct Share {
+pub(crate) struct ChildProgress {
     pub id: u64,
     pub tally: Tally,
     /// It is paused, or waits for something other than a model.
     pub is_busy: bool,
-    /// The run time, on this run's clock, at which it will have stopped if nothing more is heard of it.
+    /// The run time, on this run's clock, at which it will have stopped if it sends no further update.
     pub lapses_at: Option<f64>,
 }
 
-impl Share {
+impl ChildProgress {
     pub fn is_empty(&self) -> bool {
         !self.is_busy && self.tally == Tally::default()
     }
@@ -26,7 +26,7 @@ impl Share {
 #[derive(Clone, Default, FromJson, ToJson)]
 pub(crate) struct Children {
     /// In the order of their ids.
-    shares: Vec<Share>,
+    entries: Vec<ChildProgress>,
     pub total: Tally,
     pub busy: u64,
     /// No entry lapses before this.
@@ -35,20 +35,20 @@ pub(crate) struct Children {
 
 impl Children {
     /// Replaces a run's entry, and returns the one that it had.
-    pub fn update(&mut self, share: Share) -> Option<Share> {
-        let place = self.shares.partition_point(|other| other.id < share.id);
-        let old = self.shares.get(place).filter(|other| other.id == share.id).copied();
-        match (self.shares.get_mut(place).filter(|_| old.is_some()), share.is_empty()) {
-            (Some(entry), false) => *entry = share,
-            (Some(_), true) => drop(self.shares.remove(place)),
-            (None, false) => self.shares.insert(place, share),
+    pub fn update(&mut self, progress: ChildProgress) -> Option<ChildProgress> {
+        let place = self.entries.partition_point(|other| other.id < progress.id);
+        let old = self.entries.get(place).filter(|other| other.id == progress.id).copied();
+        match (self.entries.get_mut(place).filter(|_| old.is_some()), progress.is_empty()) {
+            (Some(entry), false) => *entry = progress,
+            (Some(_), true) => drop(self.entries.remove(place)),
+            (None, false) => self.entries.insert(place, progress),
             (None, true) => {}
         }
         let before = old.unwrap_or_default();
-        self.total = self.total.replace(before.tally, share.tally);
-        self.busy = self.busy + u64::from(share.is_busy) - u64::from(before.is_busy);
-        self.note_lapse(share.lapses_at);
-        if self.shares.is_empty() {
+        self.total = self.total.replace(before.tally, progress.tally);
+        self.busy = self.busy + u64::from(progress.is_busy) - u64::from(before.is_busy);
+        self.note_lapse(progress.lapses_at);
+        if self.entries.is_empty() {
             *self = Self::default();
         }
         old
@@ -57,11 +57,11 @@ impl Children {
     /// Drops the entries that have lapsed by `elapsed`, and returns what their responses had cost.
     pub fn drop_lapsed(&mut self, elapsed: f64) -> Spend {
         let mut spent = Spend::default();
-        for share in std::mem::take(self).shares {
-            if share.lapses_at.is_some_and(|time| time <= elapsed) {
-                spent = spent + share.tally.pending;
+        for progress in std::mem::take(self).entries {
+            if progress.lapses_at.is_some_and(|time| time <= elapsed) {
+                spent = spent + progress.tally.pending;
             } else {
-                self.update(share);
+                self.update(progress);
             }
         }
         spent

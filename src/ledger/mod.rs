@@ -1,7 +1,7 @@
 //! What a run has done, spent and reserved. It is counted once, here, and every condition and budget reads it.
 //!
-//! Spending has three stages. A call *holds* what it may cost before it is sent, is *pending* while it streams, and is
-//! added to the total when it ends.
+//! Spending has three stages. A call reserves (has a *hold* for) what it may cost before it is sent, is *pending* while
+//! it streams, and is added to the total when it ends.
 
 mod admission;
 mod call;
@@ -16,7 +16,7 @@ mod tool_calls;
 pub(crate) use admission::{Decision, Demand, Standing, USUAL_OUTPUT, decide};
 pub(crate) use call::Call;
 pub use call::Quote;
-pub(crate) use children::{Children, Share};
+pub(crate) use children::{Children, ChildProgress};
 pub(crate) use pace::{Forecast, Pace};
 pub use prices::{Price, Prices};
 pub(crate) use speakers::Speakers;
@@ -67,15 +67,15 @@ pub(crate) struct Ledger {
 /// The part of the ledger that only a running host can act on, and that a snapshot therefore leaves out.
 #[derive(Clone, Default, FromJson, ToJson)]
 pub(crate) struct Live {
-    /// In the order of their ids. One that was cut stays, so that its response can still correct the charge.
+    /// In the order of their ids. One that was aborted stays, so that its response can still correct the charge.
     pub calls: Vec<Call>,
-    /// How many of them have not been cut.
+    /// How many of them have not been aborted.
     pub open_calls: u64,
     /// The sum over this run's own calls and streams.
     pub own: Tally,
     pub children: Children,
     /// How many things the run waits for that are not the model's silence, such as a user's test.
-    pub idle_holds: u64,
+    pub idle_pauses: u64,
     /// The host will spend the last affordable call on a final answer.
     pub will_wrap_up: bool,
     /// Why some usage could not be priced.
@@ -100,7 +100,7 @@ impl Ledger {
     /// Counts one model response.
     pub fn count_step(&mut self) {
         self.steps = add(self.steps, 1);
-        self.pace.lap(self.elapsed);
+        self.pace.note_response(self.elapsed);
     }
 
     /// What responses in progress have cost so far, here or in a child.
@@ -132,7 +132,7 @@ impl Ledger {
         self.live.own = if is_over { Tally::default() } else { self.live.own.replace(before, after) };
     }
 
-    /// Whether silence is expected. A tool that was never answered does not excuse a later call that hangs.
+    /// Whether silence is expected. A tool that never returned does not excuse a later call that hangs.
     pub fn is_waiting(&self) -> bool {
         self.live.children.busy > 0 || self.is_waiting_itself()
     }
@@ -140,12 +140,12 @@ impl Ledger {
     /// Whether silence is expected, whatever its children are doing.
     #[inline(always)]
     pub fn is_waiting_itself(&self) -> bool {
-        self.live.idle_holds > 0 || self.live.open_calls == 0 && !self.open_tool_calls.is_empty()
+        self.live.idle_pauses > 0 || self.live.open_calls == 0 && !self.open_tool_calls.is_empty()
     }
 
     /// Begins or ends a wait for something other than a model.
-    pub fn hold_idle(&mut self, is_held: bool) {
-        self.live.idle_holds = if is_held { self.live.idle_holds + 1 } else { self.live.idle_holds.saturating_sub(1) };
+    pub fn pause_idle(&mut self, is_paused: bool) {
+        self.live.idle_pauses = if is_paused { self.live.idle_pauses + 1 } else { self.live.idle_pauses.saturating_sub(1) };
         self.quiet_since = self.elapsed;
     }
 

@@ -1,10 +1,10 @@
-//! The size of the latest model call, from which the next ones are foreseen.
+//! The size of the latest model call, from which the next ones are predicted.
 
 use super::{Demand, Resource, Spend, Standing};
 use crate::Usage;
 use crate::json::{FromJson, ToJson};
 
-/// A few paragraphs.
+/// The room that a final answer needs: a few paragraphs.
 const ANSWER_TOKENS: f64 = 400.0;
 
 #[derive(Clone, Default, FromJson, ToJson)]
@@ -29,7 +29,7 @@ impl Pace {
     }
 
     /// Notes that a response has come.
-    pub fn lap(&mut self, elapsed: f64) {
+    pub fn note_response(&mut self, elapsed: f64) {
         self.seconds = elapsed - self.responded_at;
         self.responded_at = elapsed;
     }

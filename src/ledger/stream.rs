@@ -3,7 +3,7 @@
 use super::{Spend, Tally};
 use crate::DeltaKind;
 use crate::json::{FromJson, ToJson};
-use crate::text::{Estimate, Hash, Repetition};
+use crate::text::{Estimate, Hash, RepetitionScan};
 
 /// What a [`Stream`] keeps for the conditions that watch it.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -27,9 +27,9 @@ pub(crate) struct Stream {
     pub is_relayed: bool,
     pub estimate: Estimate,
     tail: String,
-    text: Option<Box<Repetition>>,
-    reasoning: Option<Box<Repetition>>,
-    arguments: Option<Box<Repetition>>,
+    text: Option<Box<RepetitionScan>>,
+    reasoning: Option<Box<RepetitionScan>>,
+    arguments: Option<Box<RepetitionScan>>,
     /// The rounds of repetition that the latest character completed.
     #[serde(skip)]
     rounds: Option<u32>,
@@ -56,7 +56,7 @@ impl Stream {
     }
 
     /// The scan and its count, if the latest character completed a round of repetition.
-    pub fn repetition(&self, kind: DeltaKind) -> Option<(&Repetition, u32)> {
+    pub fn repetition(&self, kind: DeltaKind) -> Option<(&RepetitionScan, u32)> {
         let scan = match kind {
             DeltaKind::Text => &self.text,
             DeltaKind::Reasoning => &self.reasoning,

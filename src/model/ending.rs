@@ -7,7 +7,7 @@ use crate::{Message, Outcome};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
     /// It reached an output cap, or the end of the context window.
-    Cut,
+    Truncated,
     /// The model refused, a filter blocked it, or its tool call was malformed.
     Refused,
     /// The provider failed.
@@ -18,7 +18,7 @@ pub(crate) enum Ending {
 
 /// Each word also stands for those that start with it, as `malformed` does for `MALFORMED_FUNCTION_CALL`.
 const WORDS: [(Ending, &str); 4] = [
-    (Ending::Cut, "length max_tokens max_output_tokens model_length model_context_window incomplete"),
+    (Ending::Truncated, "length max_tokens max_output_tokens model_length model_context_window incomplete"),
     (
         Ending::Refused,
         "refusal content_filter guardrail safety recitation blocklist prohibited spii language image_ no_image \
@@ -38,9 +38,9 @@ impl Ending {
     }
 
     /// The outcome of a run that would have completed on such a response, and the reason for it.
-    pub fn verdict(self, word: &str) -> (Outcome, String) {
+    pub fn outcome_and_reason(self, word: &str) -> (Outcome, String) {
         let (outcome, what) = match self {
-            Self::Cut | Self::Paused => (Outcome::Limit, "The provider cut the last response short"),
+            Self::Truncated | Self::Paused => (Outcome::Limit, "The provider cut the last response short"),
             Self::Refused => (Outcome::Failed, "The last response was refused, blocked or malformed"),
             Self::Broken => (Outcome::Error, "The provider failed during the last response"),
         };

@@ -21,7 +21,7 @@ pub enum MessageKind {
     Handoff,
     /// A model's response that calls tools.
     ToolCall,
-    /// What tools answered.
+    /// What tools returned.
     ToolResult,
     /// A model's thinking.
     Reasoning,
@@ -129,7 +129,7 @@ pub struct ToolCall<'a> {
     pub arguments: &'a str,
 }
 
-/// What a tool answered.
+/// What a tool returned.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ToolResult<'a> {
     /// The id of the call.
@@ -142,12 +142,12 @@ pub struct ToolResult<'a> {
     pub is_error: bool,
 }
 
-/// A tool's answer, as text.
+/// A tool's result, as text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Payload<'a> {
-    /// The tool answered with a string, which may well hold JSON.
+    /// The tool returned a string, which may well contain JSON.
     Text(&'a str),
-    /// The tool answered with another value, and this is its JSON text.
+    /// The tool returned another value, and this is its JSON text.
     Json(&'a str),
 }
 

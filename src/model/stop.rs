@@ -77,7 +77,7 @@ pub struct Cause {
     /// The limit, if the condition has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<f64>,
-    /// The figure that was held against the limit.
+    /// The figure that was compared with the limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<f64>,
     /// Whose message or delta it fired on.

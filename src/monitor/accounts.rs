@@ -1,4 +1,4 @@
-//! Budgets that are kept in a store. The host does the I/O and passes on what it hears, and the run decides.
+//! Budgets that are kept in a store. The host does the I/O and passes on the store's figures, and the run decides.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,7 @@ pub struct Account {
     pub resource: Resource,
     /// The most that may be spent.
     pub limit: f64,
-    /// What has been.
+    /// What has been spent.
     pub spent: f64,
     /// What other calls have reserved.
     pub held: f64,
@@ -58,7 +58,7 @@ impl Monitor {
         self.advance(now);
         accounts.iter_mut().zip(&self.session.accounts).for_each(|(new, old)| new.is_warned = old.is_warned);
         self.session.accounts = accounts;
-        self.publish();
+        self.sync_family();
     }
 
     /// For a call that has outgrown its hold: what to reserve in all before asking again, given what is `reserved`.
@@ -72,27 +72,27 @@ impl Monitor {
             let hold = demand.with_output(output.max(reserved.output));
             self.change_call(id, &mut |call| (call.hold, call.is_extending) = (hold, false));
         } else if room < output {
-            self.cut_for_account(tightest);
+            self.abort_for_account(tightest);
         } else {
             request = Some(demand.with_output(room.min(output + USUAL_OUTPUT)));
         }
-        self.publish();
+        self.sync_family();
         request
     }
 
     /// Interrupts a call that has streamed more than its budgets had left, without waiting for the store.
-    pub(super) fn cut_if_overdrawn(&mut self, id: u64) {
+    pub(super) fn abort_if_overdrawn(&mut self, id: u64) {
         let Some((demand, output)) = self.demand_so_far(id) else { return };
         let (room, tightest) = self.room_in_accounts(&demand, false);
         if room < output {
-            self.cut_for_account(tightest);
+            self.abort_for_account(tightest);
         }
     }
 
-    /// A run that has stopped already cannot be interrupted, but its calls can still be cut.
-    fn cut_for_account(&mut self, index: usize) {
+    /// A run that has stopped already cannot be interrupted, but its calls can still be aborted.
+    fn abort_for_account(&mut self, index: usize) {
         self.stop_for_account(index, true);
-        self.cut_calls();
+        self.abort_calls();
     }
 
     /// Stops the run if spending that nothing had reserved has used up a budget.
@@ -117,10 +117,10 @@ impl Monitor {
             parent.session.has_refused = true;
             parent.halt(stop.causes.clone(), false);
         }
-        self.publish();
+        self.sync_family();
     }
 
-    /// Keeps the accounts up to date until the store is heard from. A child pays for itself, from the same accounts.
+    /// Keeps the accounts up to date until the store sends new figures. A child pays for itself, from the same accounts.
     pub(super) fn note_in_accounts(&mut self, usage: &Usage, kind: ChargeKind) {
         use ChargeKind::{Cut, Finished, Message, Step};
 
@@ -139,7 +139,7 @@ impl Monitor {
 
     /// What an open call costs with no output, and how much output it has.
     fn demand_so_far(&self, id: u64) -> Option<(Demand, f64)> {
-        let call = self.call(id).filter(|call| call.cut_for.is_none())?;
+        let call = self.call(id).filter(|call| call.abort_charge.is_none())?;
         let cost = call.input_cost.unwrap_or(call.hold.cost);
         let input = Spend { input: call.known.input_tokens as f64, output: 0.0, cost };
         Some((Demand { input, rate: call.stream.rate, ..Demand::default() }, call.tally().pending.output))

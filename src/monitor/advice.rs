@@ -128,7 +128,7 @@ impl Monitor {
             }
             Node::Or(children) => children.iter().filter_map(cap).reduce(f64::min),
             Node::And(children) => {
-                let mut unmet = children.iter().filter(|child| !child.holds(&|index| tree.has_fired(index)));
+                let mut unmet = children.iter().filter(|child| !child.is_met(&|index| tree.has_fired(index)));
                 let first = cap(unmet.next()?)?;
                 unmet.try_fold(first, |most, child| Some(most.max(cap(child)?)))
             }

@@ -42,15 +42,15 @@ pub struct CallRequest<'a> {
     pub wrap_up: WrapUpScope,
     /// The call must be reserved in a store too.
     pub has_budgets: bool,
-    /// What the store holds for it so far.
+    /// What the store has reserved for it so far.
     pub reserved: Option<Spend>,
     /// The accounts are as the store has just given them, and leave out this call's hold.
     pub has_fresh_accounts: bool,
     /// It has waited for a budget for as long as it may.
-    pub is_out_of_patience: bool,
+    pub has_waited_too_long: bool,
 }
 
-/// The answer to a [`CallRequest`]. If it is empty, the run has stopped or has a claim to verify.
+/// The result of a [`CallRequest`]. If it is empty, the run has stopped or has a claim to verify.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
@@ -74,7 +74,7 @@ pub struct Admission {
     pub rate: Option<f64>,
 }
 
-/// Leave to make one call.
+/// Permission to make one call.
 #[derive(Clone, Debug, PartialEq, Serialize, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
@@ -112,34 +112,34 @@ pub(super) enum Owner {
 impl Monitor {
     /// The input that a call will probably be billed for, for a host that prices usage itself.
     pub fn expected_input(&self, request: &CallRequest<'_>) -> Usage {
-        self.foresee(request).0
+        self.predict_input(request).0
     }
 
-    /// Asks leave for one model call, and reserves for it. A limit that refuses it stops its run.
+    /// Asks permission for one model call, and reserves for it. A limit that refuses it stops its run.
     pub fn begin_call(&mut self, request: &CallRequest<'_>, now: f64) -> Admission {
         self.advance(now);
         self.state.run.live.will_wrap_up |= request.wrap_up == WrapUpScope::Any;
-        self.decide(Wait::Nothing);
-        self.follow(false);
+        self.finish_check(Wait::Nothing);
+        self.follow_parent(false);
         let is_open = self.state.stop.is_none() && self.session.claim.is_empty();
         let admission = if is_open { self.admit(request) } else { Admission::default() };
-        self.publish();
+        self.sync_family();
         admission
     }
 
     fn admit(&mut self, request: &CallRequest<'_>) -> Admission {
-        let (known, guessed) = self.foresee(request);
+        let (known, guessed) = self.predict_input(request);
         let quote = request.quote.or_else(|| self.quote(&known));
         let limits = self.limits();
         let demand = self.demand(&known, guessed, quote, request.max_output_tokens, &limits);
-        let mut admission = self.weigh(request, known, quote, &demand, &limits);
+        let mut admission = self.try_reserve(request, known, quote, &demand, &limits);
         if self.family().any(|run| run.session.warn_at.is_some()) {
             (admission.input, admission.rate) = (Some(demand.input), quote.map(|quote| quote.rate));
         }
         admission
     }
 
-    fn weigh(
+    fn try_reserve(
         &mut self,
         request: &CallRequest<'_>,
         known: Usage,
@@ -151,7 +151,8 @@ impl Monitor {
             let usual = if matches!(owner, Owner::Account(_)) { LEAST_FROM_BUDGET } else { 1 };
             request.min_output_tokens.unwrap_or(usual) as f64
         };
-        // What was last heard of a store is no reason to wait or to stop. Any reservation brings the true figures.
+        // A store's figures may be out of date, so they are no reason to wait or to stop. Any reservation brings the
+        // true figures.
         let is_stale = |owner| matches!(owner, Owner::Account(_)) && !request.has_fresh_accounts;
         let standing = |&Limit { standing, owner }| {
             (Standing { held: if is_stale(owner) { 0.0 } else { standing.held }, ..standing }, least(owner))
@@ -191,7 +192,7 @@ impl Monitor {
                 let output = least(owner).min(demand.cap.unwrap_or(f64::MAX));
                 return Admission { reserve: Some(demand.with_output(output)), ..Admission::default() };
             }
-            Some(Owner::Account(_)) if may_wait && !request.is_out_of_patience => {
+            Some(Owner::Account(_)) if may_wait && !request.has_waited_too_long => {
                 return Admission { wait_for_budget: true, ..Admission::default() };
             }
             Some(Owner::Leaf { levels, .. }) if may_wait => {
@@ -230,7 +231,7 @@ impl Monitor {
     }
 
     /// The input of a call, and how many of its tokens are a guess.
-    fn foresee(&self, request: &CallRequest<'_>) -> (Usage, u64) {
+    fn predict_input(&self, request: &CallRequest<'_>) -> (Usage, u64) {
         let speaker = self.state.run.speakers.get(Hash::of(request.source));
         let (tokens, guessed) = match (request.input_tokens, request.prompt_tokens) {
             (Some(exact), _) => (exact, 0),
@@ -256,7 +257,7 @@ impl Monitor {
         let cost = match quote {
             Some(quote) if input.input_tokens > 0 => quote.input * (padded / input.input_tokens as f64),
             Some(quote) => quote.input,
-            // Until some call has said what it cost, each one holds all that is left, and so they go one at a time.
+            // Until some call has said what it cost, each one reserves all that is left, and so they go one at a time.
             None => self.usual_cost().unwrap_or_else(|| {
                 let costs = limits.iter().filter(|limit| limit.standing.resource == Resource::Cost);
                 costs.map(|limit| limit.standing.left()).reduce(f64::min).unwrap_or(0.0)
@@ -309,19 +310,19 @@ impl Monitor {
             }
             (Owner::Leaf { levels: levels @ 1.., index }, Some(parent)) => {
                 parent.refuse(Limit { standing, owner: Owner::Leaf { levels: levels - 1, index } });
-                self.follow(false);
+                self.follow_parent(false);
             }
             (Owner::Leaf { index, .. }, _) => {
                 self.fire_limit(index, standing);
                 self.session.has_refused = true;
-                self.conclude(Occasion::Refusal);
+                self.stop_if_fired(Occasion::Refusal);
             }
         }
     }
 
     pub(super) fn fire_limit(&mut self, index: usize, standing: Standing) {
         let gauge = Gauge::from(standing);
-        self.tree.fire(index, if standing.is_spent() { gauge.reached() } else { gauge.outrun() }, Evidence::default());
+        self.tree.fire(index, if standing.is_spent() { gauge.reached() } else { gauge.no_room() }, Evidence::default());
     }
 
     fn count_call(&mut self) {
@@ -345,14 +346,14 @@ impl Monitor {
             calls => self.session.calls += calls,
         }
         if self.state.stop.is_none() && self.session.claim.is_empty() && self.is_endless() {
-            self.publish();
+            self.sync_family();
         }
     }
 
     /// At every hundredth call, stops the run if it has come no nearer to any limit that would end it.
     fn is_endless(&mut self) -> bool {
         let Self { tree, state, session, .. } = &mut *self;
-        let hundreds = replace(&mut session.judged_calls, session.calls) / ENDLESS_AFTER;
+        let hundreds = replace(&mut session.checked_calls, session.calls) / ENDLESS_AFTER;
         if session.calls > 0 && session.calls / ENDLESS_AFTER == hundreds || session.settings.is_recorded {
             return false;
         }
@@ -374,7 +375,7 @@ impl Monitor {
             Owner::Leaf { levels, .. } => levels > 0,
             Owner::Account(_) => !is_free || limit.standing.resource != Resource::Cost,
         };
-        let is_bounded = session.calls == 0 || tree.root.holds(&will_fire) || self.limits().iter().any(is_outer);
+        let is_bounded = session.calls == 0 || tree.root.is_met(&will_fire) || self.limits().iter().any(is_outer);
         if !is_bounded {
             let reason = "Stopped after 100 model calls, since no limit would ever end this run. \
                           Add a MaxStepTermination to allow more";

@@ -46,12 +46,12 @@ impl Monitor {
         if let [Message { usage: Some(_), .. }] = messages {
             return Vec::new();
         }
-        let excuse = if author.input_tokens.is_some() { SideSpending::Something } else { SideSpending::Tokens };
+        let exempt_from = if author.input_tokens.is_some() { SideSpending::Something } else { SideSpending::Tokens };
         let is_needed = || author.input_tokens.is_some() || self.family().any(Self::has_billed_limit);
         let lacks_usage =
             |index: usize| messages.get(index).is_some_and(Message::is_step) && !is_paid_for(messages, index);
         let is_relayed = author.source.is_some() && messages.iter().any(|message| message.usage.is_some());
-        if !(0..messages.len()).any(lacks_usage) || is_relayed || self.state.side_spending >= excuse || !is_needed() {
+        if !(0..messages.len()).any(lacks_usage) || is_relayed || self.state.side_spending >= exempt_from || !is_needed() {
             return Vec::new();
         }
         let mut input_tokens = author.input_tokens.unwrap_or(self.state.run.conversation_tokens);
@@ -84,7 +84,7 @@ impl Monitor {
             return None;
         }
         let written =
-            if call.cut_for.is_some() && call.has_begun { 0 } else { response.iter().map(output_tokens).sum() };
+            if call.abort_charge.is_some() && call.has_begun { 0 } else { response.iter().map(output_tokens).sum() };
         let mut usage = call.usage(written);
         // Some frameworks write zeros where the provider said nothing, and some models really are free.
         if let Some(zeros) = stated.next_back() {
@@ -114,11 +114,11 @@ impl Monitor {
     /// Prices usage, and counts it here and in every run that this one is inside.
     pub(super) fn charge(&mut self, usage: &Usage, kind: ChargeKind, call: Option<u64>) {
         let (usage, unknown_cost) = self.price(usage);
-        self.book(&usage, unknown_cost, None, kind, call);
+        self.record_charge(&usage, unknown_cost, None, kind, call);
     }
 
     /// Counts usage that has been priced, in place of `refund`.
-    pub(super) fn book(
+    pub(super) fn record_charge(
         &mut self,
         usage: &Usage,
         unknown_cost: Option<String>,
@@ -160,7 +160,7 @@ impl Monitor {
     }
 
     /// What a call with this input costs, by the prices. For a model with no name it is the least that it could, so
-    /// that no response is cut for money that it has not cost.
+    /// that no response is aborted for money that it has not cost.
     pub(super) fn quote(&self, input: &Usage) -> Option<Quote> {
         let cheaper = |a: &'_ Price, b: &'_ Price| a.output <= b.output;
         let cheapest =

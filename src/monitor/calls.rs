@@ -32,7 +32,7 @@ impl Monitor {
     /// Takes all that the provider has reported of a call so far. No input tokens means that it has not said.
     pub fn report(&mut self, id: u64, mut usage: Usage, quote: Option<Quote>, now: f64) {
         self.advance(now);
-        if let Some(known) = self.call(id).filter(|call| call.cut_for.is_none()).map(|call| &call.known) {
+        if let Some(known) = self.call(id).filter(|call| call.abort_charge.is_none()).map(|call| &call.known) {
             if usage.input_tokens == 0 {
                 usage.input_tokens = known.input_tokens;
             }
@@ -43,7 +43,7 @@ impl Monitor {
                 (call.known, call.has_begun) = (usage.clone(), true);
             });
         }
-        self.publish();
+        self.sync_family();
     }
 
     /// Ends a call with its whole response, and returns why each of its tool calls must not run, if it must not.
@@ -57,9 +57,9 @@ impl Monitor {
         self.charge_response(call.as_ref().unwrap_or(&Call { id, ..Call::default() }), response);
         self.state.run.count_step();
         self.state.feedback = None;
-        let last = response.iter().fold(Evidence::default(), |_, message| self.read(message));
-        self.judge_batch(last);
-        call.iter().for_each(|call| self.blame_cap(call));
+        let last = response.iter().fold(Evidence::default(), |_, message| self.read_message(message));
+        self.evaluate_batch(last);
+        call.iter().for_each(|call| self.fire_capping_limit(call));
 
         let is_wrap_up = self.session.wrap_up.is_some();
         let wait = match () {
@@ -69,11 +69,11 @@ impl Monitor {
             () => Wait::NextCall,
         };
         self.session.open_steps += u64::from(wait == Wait::Results);
-        self.decide(wait);
+        self.finish_check(wait);
 
         let for_all = match self.state.bad_ending.as_deref().and_then(Ending::named) {
             _ if self.state.stop.is_some() || is_wrap_up => Some(Refusal::Stopped),
-            Some(Ending::Cut) => Some(Refusal::CutShort),
+            Some(Ending::Truncated) => Some(Refusal::CutShort),
             Some(Ending::Refused | Ending::Broken) => Some(Refusal::BadEnding),
             _ => self.tree.is_stopped_by(ConditionType::Repetition).then_some(Refusal::Repeated),
         };
@@ -85,26 +85,26 @@ impl Monitor {
     pub fn end_step(&mut self, results: &[Message<'_>], now: f64) -> Option<&Stop> {
         self.advance(now);
         self.session.open_steps = self.session.open_steps.saturating_sub(1);
-        self.take(Author::default(), results);
+        self.take_messages(Author::default(), results);
         if self.session.open_steps == 0 && !self.state.run.open_tool_calls.is_empty() {
             // The host has moved on without some of the results.
             self.state.run.open_tool_calls.clear();
             self.state.run.quiet_since = self.state.run.elapsed;
-            self.judge_batch(Evidence::default());
+            self.evaluate_batch(Evidence::default());
         }
-        self.decide(Wait::Nothing);
+        self.finish_check(Wait::Nothing);
         self.stop()
     }
 
     /// Ends a call that failed. It is no step, and costs only what was reported or streamed.
     pub fn fail_call(&mut self, id: u64, now: f64) {
         self.advance(now);
-        if let Some(call) = self.close_call(id).filter(|call| call.cut_for.is_none()) {
-            let usage = if call.has_begun { call.usage_if_cut() } else { Usage::default() };
-            self.book(&usage, None, None, ChargeKind::Failed, Some(id));
-            self.judge(Occasion::Usage);
+        if let Some(call) = self.close_call(id).filter(|call| call.abort_charge.is_none()) {
+            let usage = if call.has_begun { call.usage_if_aborted() } else { Usage::default() };
+            self.record_charge(&usage, None, None, ChargeKind::Failed, Some(id));
+            self.evaluate(Occasion::Usage);
         }
-        self.publish();
+        self.sync_family();
     }
 
     /// Why a tool call from before the run was resumed must not run, if it must not.
@@ -119,16 +119,16 @@ impl Monitor {
     }
 
     /// Charges every open call for its input and what it has streamed.
-    pub(super) fn cut_calls(&mut self) {
+    pub(super) fn abort_calls(&mut self) {
         if self.state.run.live.open_calls == 0 {
             return;
         }
         let mut calls = std::mem::take(&mut self.state.run.live.calls);
-        for call in calls.iter_mut().filter(|call| call.cut_for.is_none()) {
+        for call in calls.iter_mut().filter(|call| call.abort_charge.is_none()) {
             self.release(call);
-            let usage = call.usage_if_cut();
-            self.book(&usage, None, None, ChargeKind::Cut, Some(call.id));
-            call.cut_for = Some(usage);
+            let usage = call.usage_if_aborted();
+            self.record_charge(&usage, None, None, ChargeKind::Cut, Some(call.id));
+            call.abort_charge = Some(usage);
         }
         self.state.run.live.calls = calls;
     }
@@ -140,7 +140,7 @@ impl Monitor {
     /// Changes an open call, and the ledger with it.
     pub(super) fn change_call(&mut self, id: u64, change: &mut dyn FnMut(&mut Call)) {
         let call = self.place_of(id).and_then(|place| self.state.run.live.calls.get_mut(place));
-        if let Some(call) = call.filter(|call| call.cut_for.is_none()) {
+        if let Some(call) = call.filter(|call| call.abort_charge.is_none()) {
             let before = call.tally();
             change(call);
             let after = call.tally();
@@ -157,7 +157,7 @@ impl Monitor {
     fn close_call(&mut self, id: u64) -> Option<Call> {
         let place = self.place_of(id)?;
         let call = self.state.run.live.calls.remove(place);
-        if call.cut_for.is_none() {
+        if call.abort_charge.is_none() {
             self.release(&call);
         }
         Some(call)
@@ -185,18 +185,18 @@ impl Monitor {
             }
         });
         let (mut usage, mut unknown_cost) = self.price(&usage);
-        // A response that was cut has no cost of the provider's, and must not fail the run's parents for that.
-        if let (Some(cut_for), true) = (&call.cut_for, unknown_cost.is_some() && usage.estimated) {
-            (usage.to_mut().cost, unknown_cost) = (cut_for.cost, None);
+        // A response that was aborted has no cost of the provider's, and must not fail the run's parents for that.
+        if let (Some(abort_charge), true) = (&call.abort_charge, unknown_cost.is_some() && usage.estimated) {
+            (usage.to_mut().cost, unknown_cost) = (abort_charge.cost, None);
         }
-        self.book(&usage, unknown_cost, call.cut_for.clone(), ChargeKind::Finished, Some(call.id));
+        self.record_charge(&usage, unknown_cost, call.abort_charge.clone(), ChargeKind::Finished, Some(call.id));
     }
 
     /// If the response stopped at a cap that one of this run's limits set, that limit is why.
-    fn blame_cap(&mut self, call: &Call) {
-        let is_cut = self.state.bad_ending.as_deref().and_then(Ending::named) == Some(Ending::Cut);
+    fn fire_capping_limit(&mut self, call: &Call) {
+        let is_truncated = self.state.bad_ending.as_deref().and_then(Ending::named) == Some(Ending::Truncated);
         let has_reached_cap = call.cap.is_some_and(|cap| self.state.run.pace.output_tokens >= cap);
-        let place = call.capped_by.filter(|_| is_cut && has_reached_cap && self.state.stop.is_none());
+        let place = call.capped_by.filter(|_| is_truncated && has_reached_cap && self.state.stop.is_none());
         let Some(limit) = place.and_then(|place| self.limits().get(place as usize).copied()) else { return };
         match limit.owner {
             Owner::Leaf { levels: 0, index } => self.fire_limit(index, limit.standing),

@@ -1,4 +1,4 @@
-//! Run time, pauses and deadlines. A child's clock is its parent's run time, so a pause holds every run below it.
+//! Run time, pauses and deadlines. A child's clock is its parent's run time, so a pause applies to every run below it.
 
 use super::{Monitor, Occasion};
 use crate::Stop;
@@ -29,7 +29,7 @@ impl Monitor {
     /// Moves time on to `now`, and checks the deadlines.
     pub fn tick(&mut self, now: f64) -> Option<&Stop> {
         self.advance(now);
-        self.publish();
+        self.sync_family();
         self.stop()
     }
 
@@ -68,11 +68,11 @@ impl Monitor {
         self.session.longest_silence
     }
 
-    /// Holds the clocks, as while waiting for a person. Pauses nest: each needs its own [`Monitor::resume`].
+    /// Pauses the clocks, as while waiting for a person. Pauses nest: each needs its own [`Monitor::resume`].
     pub fn pause(&mut self, now: f64) {
         self.advance(now);
         self.state.pauses = add(self.state.pauses, 1);
-        self.publish();
+        self.sync_family();
     }
 
     /// Ends a pause.
@@ -82,14 +82,14 @@ impl Monitor {
             self.state.pauses -= 1;
             self.session.clock = Clock::new(now, self.state.run.elapsed);
         }
-        self.publish();
+        self.sync_family();
     }
 
-    /// Holds the idle clock alone, while the run waits for something other than a model, or ends such a hold.
-    pub fn hold_idle(&mut self, is_held: bool, now: f64) {
+    /// Pauses or resumes the idle clock alone, for a run that waits for something other than a model.
+    pub fn pause_idle(&mut self, is_paused: bool, now: f64) {
         self.advance(now);
-        self.state.run.hold_idle(is_held);
-        self.publish();
+        self.state.run.pause_idle(is_paused);
+        self.sync_family();
     }
 
     fn is_clock_running(&self) -> bool {
@@ -108,7 +108,7 @@ impl Monitor {
         let overtime = parent.state.stop.as_ref().map(|_| parent.session.clock.run_time_at(parents_now));
         // A deadline of its own that came before its parent's stop stands.
         self.run_until(now);
-        self.follow(true);
+        self.follow_parent(true);
         if let Some(overtime) = overtime {
             // Its parent's clock has stopped, but if it was left to finish, its own deadlines still apply.
             now = overtime;
@@ -117,7 +117,8 @@ impl Monitor {
         now
     }
 
-    /// Visits each deadline on the way to `now`, so that a timer which comes late gives the verdict of a punctual one.
+    /// Visits each deadline on the way to `now`, so that a timer which comes late gives the same stop as one that is on
+    /// time.
     fn run_until(&mut self, now: f64) {
         let target = self.session.clock.run_time_at(now);
         while self.is_clock_running() {
@@ -134,12 +135,12 @@ impl Monitor {
                 let was_busy = run.live.children.busy;
                 let pending = run.live.children.drop_lapsed(run.elapsed);
                 let has_freed_clock = run.live.children.busy < was_busy;
-                self.write_off(pending, has_freed_clock);
+                self.charge_lost_child(pending, has_freed_clock);
             }
-            self.judge(Occasion::Deadline);
+            self.evaluate(Occasion::Deadline);
         }
         if self.state.interrupted {
-            self.cut_calls();
+            self.abort_calls();
         }
     }
 

@@ -18,10 +18,10 @@ impl Monitor {
     /// what the model must be told before it carries on.
     pub fn try_complete(&mut self, now: f64) -> Option<String> {
         self.advance(now);
-        self.decide(if self.session.wrap_up.is_some() { Wait::Nothing } else { Wait::NextCall });
+        self.finish_check(if self.session.wrap_up.is_some() { Wait::Nothing } else { Wait::NextCall });
         let is_open = self.state.stop.is_none() && self.session.claim.is_empty();
         let feedback = if is_open { self.complete() } else { None };
-        self.publish();
+        self.sync_family();
         feedback.filter(|_| self.state.stop.is_none())
     }
 
@@ -30,19 +30,19 @@ impl Monitor {
         let ending = Ending::named(&word);
         if self.state.feedback.is_some() || ending == Some(Ending::Paused) {
             // Another call is wanted, so a limit that was waiting for that now counts.
-            self.decide(Wait::Nothing);
+            self.finish_check(Wait::Nothing);
             return Some(self.state.feedback.take().unwrap_or_else(|| CARRY_ON.into()));
         }
         let missing = self.tree.slots.iter().find(|slot| slot.leaf.is_required() && slot.cause.is_none());
         let (outcome, reason) = match (ending, missing) {
-            (Some(ending), _) => ending.verdict(&word),
+            (Some(ending), _) => ending.outcome_and_reason(&word),
             (None, Some(slot)) if !self.verifies() => {
                 (Outcome::Failed, format!("The model stopped, and this is missing: {}", slot.leaf.describe()))
             }
             _ => (Outcome::Completed, "The run ended by itself".into()),
         };
-        if ending == Some(Ending::Cut) {
-            self.decide(Wait::Nothing);
+        if ending == Some(Ending::Truncated) {
+            self.finish_check(Wait::Nothing);
         }
         let causes = vec![Cause::new(Origin::End, outcome, &reason)];
         if outcome == Outcome::Completed && self.verifies() {
@@ -65,7 +65,7 @@ impl Monitor {
         if !causes.is_empty() {
             self.finish(causes);
         }
-        self.publish();
+        self.sync_family();
     }
 
     /// A run that the host has ended waits for no other response, so a call that is still open is cut.
@@ -73,7 +73,7 @@ impl Monitor {
         let is_ended = causes.iter().any(|cause| cause.condition == Origin::End);
         self.halt(causes, false);
         if is_ended {
-            self.cut_calls();
+            self.abort_calls();
         }
     }
 
@@ -96,9 +96,9 @@ impl Monitor {
                 );
             }
             self.session.wait = Wait::Nothing;
-            self.judge(Occasion::Messages);
+            self.evaluate(Occasion::Messages);
         }
-        self.publish();
+        self.sync_family();
         rejection
     }
 
@@ -117,7 +117,7 @@ impl Monitor {
         let is_other = |index: usize| {
             tree.slots.get(index).and_then(|slot| slot.cause.as_ref()).is_some_and(|cause| !is_done(cause))
         };
-        if (is_urgent || is_stale) && tree.root.holds(&is_other) {
+        if (is_urgent || is_stale) && tree.root.is_met(&is_other) {
             causes.retain(|cause| !is_done(cause));
             return Some(causes);
         }
@@ -131,7 +131,7 @@ impl Monitor {
 
     fn propose(&mut self, causes: Vec<Cause>) {
         if self.session.claim.is_empty() {
-            self.state.run.hold_idle(true);
+            self.state.run.pause_idle(true);
             self.session.claimed_at = self.state.run.steps;
             self.news.claim = Some(causes.clone());
             self.session.claim = causes;
@@ -140,7 +140,7 @@ impl Monitor {
 
     fn take_claim(&mut self) -> Vec<Cause> {
         if !self.session.claim.is_empty() {
-            self.state.run.hold_idle(false);
+            self.state.run.pause_idle(false);
         }
         take(&mut self.session.claim)
     }
@@ -148,9 +148,9 @@ impl Monitor {
     /// Returns the numbers of those that the host tests.
     fn restart_proposers(&mut self) -> Vec<usize> {
         let mut restarted = Vec::new();
-        let culprits = self.tree.culprits();
+        let firing_leaves = self.tree.firing_leaves();
         for (index, (slot, new)) in self.tree.slots.iter_mut().zip(Tree::new(&self.policy).slots).enumerate() {
-            if culprits.contains(&index) && slot.cause.as_ref().is_some_and(|cause| cause.outcome == Outcome::Completed)
+            if firing_leaves.contains(&index) && slot.cause.as_ref().is_some_and(|cause| cause.outcome == Outcome::Completed)
             {
                 *slot = new;
                 restarted.extend(self.tree.hosted.iter().position(|hosted| *hosted == index));

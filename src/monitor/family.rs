@@ -9,7 +9,7 @@ use std::mem::{replace, take};
 
 use super::billing::SideSpending;
 use super::{ChargeKind, Monitor, Occasion};
-use crate::ledger::{Share, Spend, Tally};
+use crate::ledger::{ChildProgress, Spend, Tally};
 use crate::{Cause, Origin, Outcome};
 
 impl Monitor {
@@ -23,9 +23,9 @@ impl Monitor {
         self.parent.take()
     }
 
-    /// Whether its ancestors count on hearing from it again. If it is dropped, call [`Monitor::forget`] on its parent.
+    /// Whether its ancestors expect another update from it. If it is dropped, call [`Monitor::forget`] on its parent.
     pub fn is_awaited(&self) -> bool {
-        !self.session.told.is_empty() && self.state.stop.is_none()
+        !self.session.reported.is_empty() && self.state.stop.is_none()
     }
 
     /// Frees whatever this run and its ancestors kept for a child that nobody can reach any more.
@@ -33,12 +33,12 @@ impl Monitor {
         self.advance(now);
         let mut next = Some(&mut *self);
         while let Some(run) = next {
-            if let Some(share) = run.state.run.live.children.update(Share { id, ..Share::default() }) {
-                run.write_off(share.tally.pending, share.is_busy);
+            if let Some(progress) = run.state.run.live.children.update(ChildProgress { id, ..ChildProgress::default() }) {
+                run.charge_lost_child(progress.tally.pending, progress.is_busy);
             }
             next = run.parent.as_deref_mut();
         }
-        self.publish();
+        self.sync_family();
     }
 
     /// This run, and then its ancestors.
@@ -60,28 +60,29 @@ impl Monitor {
     ///
     /// A limit that interrupted nothing may leave it to finish: to say what a whole response means and, if the limit
     /// only refused another call, to complete the calls that it had room for.
-    pub(super) fn follow(&mut self, may_finish: bool) {
+    pub(super) fn follow_parent(&mut self, may_finish: bool) {
         let Some(parent) = &mut self.parent else { return };
         if !may_finish {
-            parent.follow(false);
+            parent.follow_parent(false);
         }
         let Some(stop) = &parent.state.stop else { return };
         let (is_limit, has_refused) = (stop.outcome == Outcome::Limit, parent.session.has_refused);
-        let is_gentle = may_finish && (is_limit || has_refused) && !parent.state.interrupted;
+        let lets_it_finish = may_finish && (is_limit || has_refused) && !parent.state.interrupted;
         let reason = || format!("The parent run stopped: {}", stop.reason);
         let reason = self.state.stop.is_none().then(reason);
         let has_calls = self.state.run.live.open_calls > 0 || self.state.run.held() != Spend::default();
-        if is_gentle && (self.awaits_verdict() || has_refused && has_calls) {
+        if lets_it_finish && (self.awaits_verdict() || has_refused && has_calls) {
             return;
         }
         let outcome = if self.tree.wrapping_up && is_limit { Outcome::Limit } else { Outcome::Cancelled };
         reason.iter().for_each(|reason| self.halt(vec![Cause::new(Origin::Parent, outcome, reason)], true));
-        self.cut_calls();
+        self.abort_calls();
     }
 
-    /// Ends every call on a monitor: cuts what a stop has interrupted, and brings the family up to date.
+    /// The last thing that a public method does: aborts the calls that a stop has interrupted, and brings the family up
+    /// to date.
     #[inline]
-    pub(super) fn publish(&mut self) {
+    pub(super) fn sync_family(&mut self) {
         self.pass_up();
         if self.pass_down() {
             self.pass_up();
@@ -95,10 +96,10 @@ impl Monitor {
         }
     }
 
-    /// Has each run count what the one below it has spent, and judge that.
+    /// Has each run count what the one below it has spent, and check its limits.
     fn pass_up(&mut self) {
         if self.state.interrupted {
-            self.cut_calls();
+            self.abort_calls();
         }
         let has_streamed = take(&mut self.has_streamed);
         if self.parent.is_some() {
@@ -109,24 +110,24 @@ impl Monitor {
         for entry in take(&mut self.outbox) {
             let run = &mut parent.state.run;
             if !run.pace.is_own {
-                run.pace.lap(run.elapsed);
+                run.pace.note_response(run.elapsed);
             }
-            parent.book(&entry.usage, entry.unknown_cost, entry.refund, ChargeKind::Child, None);
+            parent.record_charge(&entry.usage, entry.unknown_cost, entry.refund, ChargeKind::Child, None);
             parent.news.has_freed = true;
         }
         if has_streamed || has_spent {
-            parent.judge(if has_streamed { Occasion::Delta } else { Occasion::Usage });
+            parent.evaluate(if has_streamed { Occasion::Delta } else { Occasion::Usage });
         }
         parent.has_streamed = has_streamed;
         parent.pass_up();
     }
 
-    /// Has each run follow the one above it. Returns whether that stopped any, or cut its calls.
+    /// Has each run follow the one above it. Returns whether that stopped any, or aborted its calls.
     fn pass_down(&mut self) -> bool {
         let Some(parent) = &mut self.parent else { return false };
         let has_changed = parent.pass_down();
         let before = (self.state.stop.is_some(), self.state.run.live.open_calls);
-        self.follow(true);
+        self.follow_parent(true);
         has_changed || before != (self.state.stop.is_some(), self.state.run.live.open_calls)
     }
 
@@ -134,34 +135,34 @@ impl Monitor {
     fn tell_ancestors(&mut self) {
         let is_running = self.state.stop.is_none();
         let is_busy = is_running && (self.state.run.is_waiting_itself() || self.state.pauses > 0);
-        let share = Share { tally: self.state.run.live.own, is_busy, ..self.session.told };
-        let told = replace(&mut self.session.told, share);
+        let progress = ChildProgress { tally: self.state.run.live.own, is_busy, ..self.session.reported };
+        let reported = replace(&mut self.session.reported, progress);
         let has_progressed = take(&mut self.has_progressed);
-        let mut life = if is_running { self.seconds_to_live() } else { Some(0.0) };
+        let mut seconds_left = if is_running { self.seconds_to_live() } else { Some(0.0) };
         if !is_running && self.state.run.live.open_calls > 0 {
-            life = None;
+            seconds_left = None;
         }
 
         let mut next = self.parent.as_deref_mut();
         while let Some(run) = next {
             let ledger = &mut run.state.run;
-            if has_progressed || told.is_busy && !is_busy {
+            if has_progressed || reported.is_busy && !is_busy {
                 ledger.quiet_since = ledger.elapsed;
             }
-            if !(share.is_empty() && told.is_empty()) {
-                let lapses_at = life.map(|seconds| ledger.elapsed + seconds);
-                let has_lapsed = ledger.live.children.update(Share { lapses_at, ..share }).is_none();
-                if has_lapsed && told.tally != Tally::default() {
-                    ledger.usage.subtract(&told.tally.pending.estimate());
+            if !(progress.is_empty() && reported.is_empty()) {
+                let lapses_at = seconds_left.map(|seconds| ledger.elapsed + seconds);
+                let has_lapsed = ledger.live.children.update(ChildProgress { lapses_at, ..progress }).is_none();
+                if has_lapsed && reported.tally != Tally::default() {
+                    ledger.usage.subtract(&reported.tally.pending.estimate());
                 }
             }
-            life = life.into_iter().chain(run.seconds_to_live()).reduce(f64::min);
+            seconds_left = seconds_left.into_iter().chain(run.seconds_to_live()).reduce(f64::min);
             next = run.parent.as_deref_mut();
         }
     }
 
     /// Counts as spent what a child that has gone silent had streamed.
-    pub(super) fn write_off(&mut self, pending: Spend, was_busy: bool) {
+    pub(super) fn charge_lost_child(&mut self, pending: Spend, was_busy: bool) {
         let run = &mut self.state.run;
         run.usage.add(&pending.estimate());
         if was_busy {

@@ -31,8 +31,8 @@ impl Monitor {
             step.is_step() && (has_spent || stated.map_or(author.is_async, |usage| usage.total_tokens() > 0))
         };
         let was_call = self.session.settings.is_team && messages.iter().any(is_paid);
-        self.take(author, messages);
-        self.decide(if awaits_results { Wait::Results } else { Wait::Nothing });
+        self.take_messages(author, messages);
+        self.finish_check(if awaits_results { Wait::Results } else { Wait::Nothing });
         if was_call {
             self.count_unasked_call();
         }
@@ -48,13 +48,13 @@ impl Monitor {
     pub fn add_usage(&mut self, usage: &Usage, now: f64) -> Option<&Stop> {
         self.advance(now);
         self.charge(usage, ChargeKind::Usage, None);
-        self.judge(Occasion::Usage);
-        self.publish();
+        self.evaluate(Occasion::Usage);
+        self.sync_family();
         self.stop()
     }
 
     /// Charges and counts messages that come from no call, and lets the leaves fire on them.
-    pub(super) fn take(&mut self, author: Author<'_>, messages: &[Message<'_>]) {
+    pub(super) fn take_messages(&mut self, author: Author<'_>, messages: &[Message<'_>]) {
         let estimates = self.estimates(author, messages);
         self.end_streams(author, messages, !estimates.is_empty());
         let mut evidence = Evidence::default();
@@ -69,13 +69,13 @@ impl Monitor {
                 self.note_model(message.source, usage.model.as_deref());
                 self.charge(usage, if message.is_step() { ChargeKind::Step } else { ChargeKind::Message }, None);
             }
-            evidence = self.read(message);
+            evidence = self.read_message(message);
         }
-        self.judge_batch(evidence);
+        self.evaluate_batch(evidence);
     }
 
     /// Counts one message, and shows it to the leaves. Returns it as evidence.
-    pub(super) fn read<'a>(&mut self, message: &'a Message<'_>) -> Evidence<'a> {
+    pub(super) fn read_message<'a>(&mut self, message: &'a Message<'_>) -> Evidence<'a> {
         let state = &mut self.state;
         let bad_ending = message.bad_ending().filter(|_| message.role == Role::Agent);
         let evidence = Evidence { source: Some(message.source), message_index: Some(state.run.seen), bad_ending };
@@ -97,25 +97,25 @@ impl Monitor {
         evidence
     }
 
-    pub(super) fn judge_batch(&mut self, last: Evidence<'_>) {
+    pub(super) fn evaluate_batch(&mut self, last: Evidence<'_>) {
         if self.state.stop.is_none() {
-            self.tree.judge(&self.state.run, last);
+            self.tree.evaluate(&self.state.run, last);
         }
     }
 
     /// Gives the verdict on what has been read, as far as `wait` allows.
-    pub(super) fn decide(&mut self, wait: Wait) {
+    pub(super) fn finish_check(&mut self, wait: Wait) {
         self.session.wait = wait;
-        // Leaves stay live while the host's tests run, so that the batch is judged as a whole.
+        // Leaves stay live while the host's tests run, so that the batch is checked as a whole.
         if self.state.stop.is_none() && self.session.tests == 0 {
             if wait == Wait::Nothing {
                 self.finish_wrap_up();
             }
-            self.conclude(Occasion::Messages);
+            self.stop_if_fired(Occasion::Messages);
             if wait == Wait::Nothing {
                 self.stop_if_overdrawn();
             }
         }
-        self.publish();
+        self.sync_family();
     }
 }

@@ -53,7 +53,7 @@ use wrap_up::WrapUp;
 pub use wrap_up::WrapUpScope;
 
 use crate::json::{FromJson, ToJson};
-use crate::ledger::{Ledger, Prices, Share};
+use crate::ledger::{Ledger, Prices, ChildProgress};
 use crate::{Cause, Condition, Json, Result, Spend, Stop, Usage};
 
 /// A policy's state for one run.
@@ -70,12 +70,12 @@ pub struct Monitor {
     news: News,
     /// Charges that its ancestors have yet to count.
     outbox: Vec<Entry>,
-    /// Since its ancestors last heard of it, a message or a delta has come.
+    /// A message or a delta has come since the run last updated its ancestors.
     has_progressed: bool,
     has_streamed: bool,
 }
 
-/// What the host says of a run each time that it starts or resumes it. Snapshots hold none of it.
+/// The options that the host gives a run each time that it starts or resumes it. Snapshots contain none of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, FromJson, ToJson)]
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS), ts(rename = "EngineSettings", optional_fields))]
 #[serde(rename_all = "camelCase", default)]
@@ -128,7 +128,7 @@ struct Session {
     settings: Settings,
     clock: Clock,
     wait: Wait,
-    /// The host's tests of the latest messages that have not answered yet.
+    /// The host's tests of the latest messages that have not returned yet.
     tests: u64,
     /// Responses whose tool calls are running.
     open_steps: u64,
@@ -137,7 +137,7 @@ struct Session {
     /// Each leaf's figures as of the latest hundredth call.
     marks: Vec<f64>,
     /// The calls that had begun when it was last asked whether the run is endless.
-    judged_calls: u64,
+    checked_calls: u64,
     /// The calls that its descendants have made since its own latest one.
     child_calls: u64,
     /// What proposes completion, while the host verifies it, and the steps that had been taken by then.
@@ -149,14 +149,14 @@ struct Session {
     accounts: Vec<Account>,
     /// Something has been spent that no budget had reserved.
     has_unreserved: bool,
-    /// Set once the host wants to hear of charges and warnings.
+    /// The share of a limit at which to warn. It is set once the host asks for news of charges and warnings.
     warn_at: Option<f64>,
     /// What a token of output costs with no call, if the host prices usage itself, or else 0.
     host_rate: f64,
     /// The most that the idle clock has shown, in seconds.
     longest_silence: f64,
-    /// What its ancestors were last told of it.
-    told: Share,
+    /// What it last reported to its ancestors.
+    reported: ChildProgress,
     /// It stopped because a call did not fit, so calls that did fit may finish.
     has_refused: bool,
 }
@@ -171,7 +171,7 @@ impl Condition {
 
     /// Carries on a run at the time `now`; the time since the snapshot is free.
     ///
-    /// This policy may differ from the snapshot's in its numeric limits, which are judged afresh, and in its prices.
+    /// This policy may differ from the snapshot's in its numeric limits, which are checked again, and in its prices.
     pub fn resume(self, snapshot: &Json, how: Resume, now: f64) -> Result<Monitor> {
         let mut monitor = Monitor::prepare(self, Settings::default(), Some((snapshot, how)))?;
         monitor.launch(0, now);
@@ -187,7 +187,7 @@ impl Monitor {
         monitor.state.run.live.will_wrap_up = monitor.session.settings.will_wrap_up;
         match snapshot {
             Some((snapshot, how)) => monitor.restore(snapshot, how)?,
-            None => monitor.judge(Occasion::Start),
+            None => monitor.evaluate(Occasion::Start),
         }
         Ok(monitor)
     }
@@ -209,11 +209,11 @@ impl Monitor {
 
     /// Starts the clocks. Children of one parent must each have their own `id`.
     pub fn launch(&mut self, id: u64, now: f64) {
-        self.session.told.id = id;
+        self.session.reported.id = id;
         let now = self.join_parent(now);
         self.session.clock = Clock::new(now, self.state.run.elapsed);
         self.news.stop = self.state.stop.clone();
-        self.publish();
+        self.sync_family();
     }
 
     /// The stop, as of the latest call that was given the time.

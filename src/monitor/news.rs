@@ -28,7 +28,7 @@ pub struct News {
     /// For each condition that the host tests, whether it still should.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listening: Option<Vec<bool>>,
-    /// A call that has outgrown what its budgets hold for it.
+    /// A call that has outgrown what its budgets have reserved for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outgrown: Option<u64>,
     /// A hold on this run's limits has ended, so a call that waits may now fit.
@@ -53,7 +53,7 @@ pub struct Charge {
 #[cfg_attr(feature = "shapes", derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum ChargeKind {
-    /// A call that ended with its response. If it had been cut, this replaces that charge.
+    /// A call that ended with its response. If it had been aborted, this replaces that charge.
     Finished,
     /// A call that was still open when the run was interrupted or ended.
     Cut,

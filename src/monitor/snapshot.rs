@@ -40,7 +40,7 @@ struct Parked {
 /// How to carry on from a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resume {
-    /// The same request. Its stop holds, unless it only broke the run off or its limit is now higher.
+    /// The same request. Its stop stands, unless it only broke the run off or its limit is now higher.
     Continue,
     /// A new request on the same budget. What was spent is kept, and every other leaf starts afresh.
     Rearm,
@@ -66,7 +66,7 @@ impl Monitor {
         json::write(&Parked { saved, live: self.state.run.live, session: self.session })
     }
 
-    /// The very monitor that was parked. Unlike resuming, this judges nothing, and the time since counts.
+    /// The very monitor that was parked. Unlike resuming, this checks nothing, and the time since counts.
     pub fn revive(parked: &Json) -> Result<Self> {
         let Parked { saved: Snapshot { policy, mut state, leaves }, live, session } = json::read(parked)?;
         let mut monitor = Self::new(Condition::from_json(&policy)?, session)?;
@@ -94,13 +94,13 @@ impl Monitor {
 
     pub(super) fn restore(&mut self, snapshot: &Json, how: Resume) -> Result<()> {
         let Snapshot { policy, mut state, mut leaves } = open(snapshot)?;
-        let mut relimited = Vec::new();
-        compare(&self.policy, &policy, &mut relimited).map_err(|error| error.at("policy"))?;
-        let has_new_limits = relimited.contains(&true);
+        let mut changed_limits = Vec::new();
+        compare(&self.policy, &policy, &mut changed_limits).map_err(|error| error.at("policy"))?;
+        let has_new_limits = changed_limits.contains(&true);
 
-        for ((saved, slot), relimited) in leaves.iter_mut().zip(&self.tree.slots).zip(relimited) {
-            saved.is_warned &= !relimited;
-            if relimited || how == Resume::Rearm {
+        for ((saved, slot), changed_limits) in leaves.iter_mut().zip(&self.tree.slots).zip(changed_limits) {
+            saved.is_warned &= !changed_limits;
+            if changed_limits || how == Resume::Rearm {
                 (saved.cause, saved.is_fault) = (None, false);
             }
             if how == Resume::Rearm && !slot.leaf.is_budget() {
@@ -151,7 +151,7 @@ impl Monitor {
             if is_team && self.state.owed_results {
                 self.session.wait = Wait::Results;
             }
-            return self.judge(Occasion::Start);
+            return self.evaluate(Occasion::Start);
         };
         let is_from = |origin| stop.causes.iter().any(|cause| cause.condition == origin);
         let (is_handoff, is_approval) = (stop.outcome == Outcome::Handoff, is_from(Origin::Approval));
@@ -162,24 +162,24 @@ impl Monitor {
             () if is_from(Origin::End) || is_from(Origin::Verify) || !has_new_limits => return,
             () => {
                 self.state.stop = None;
-                self.judge(Occasion::Start);
+                self.evaluate(Occasion::Start);
                 if self.state.stop.is_some() {
                     return;
                 }
             }
         }
         self.drop_work_in_progress();
-        self.tree.judge(&self.state.run, Evidence::default());
+        self.tree.evaluate(&self.state.run, Evidence::default());
         // Tool calls that were handed to someone else may still run, even at the last step that a limit allows.
         let is_count = |cause: &Cause| match cause.condition {
             Origin::Condition(ConditionType::MaxSteps) => cause.observed == cause.limit,
             origin => origin == Origin::Condition(ConditionType::MaxToolCalls),
         };
         let is_owed = is_handoff && self.state.owed_results;
-        if is_approval || is_owed && self.tree.settle() && self.tree.causes().iter().all(is_count) {
+        if is_approval || is_owed && self.tree.policy_fired() && self.tree.causes().iter().all(is_count) {
             self.session.wait = Wait::Results;
         }
-        self.conclude(Occasion::Start);
+        self.stop_if_fired(Occasion::Start);
     }
 
     /// Whatever was in progress will not go on, though its estimated tokens stay counted.
@@ -194,7 +194,7 @@ impl Monitor {
 
     /// Forgets the firing of the leaves that broke the run off.
     fn lift_suspension(&mut self) {
-        for index in self.tree.culprits() {
+        for index in self.tree.firing_leaves() {
             if let Some(slot) = self.tree.slots.get_mut(index) {
                 slot.cause.take_if(|cause| cause.outcome.is_suspension() || is_silence(cause));
                 slot.is_fault = false;
@@ -225,7 +225,7 @@ fn open(json: &Json) -> Result<Snapshot> {
 }
 
 /// Refuses a saved policy that differs from `ours` in more than limits. Notes for each leaf whether its limits differ.
-fn compare(ours: &Condition, saved: &Json, relimited: &mut Vec<bool>) -> Result<()> {
+fn compare(ours: &Condition, saved: &Json, changed_limits: &mut Vec<bool>) -> Result<()> {
     let differs = |key: &str| {
         let cause = "differs, so the snapshot belongs to another policy; only numeric limits and prices may change";
         Err(Error::new(ErrorCode::SnapshotMismatch, cause).at(key))
@@ -239,7 +239,7 @@ fn compare(ours: &Condition, saved: &Json, relimited: &mut Vec<bool>) -> Result<
             return differs("conditions");
         }
         return conditions.iter().zip(saved).enumerate().try_for_each(|(index, (ours, saved))| {
-            compare(ours, saved, relimited).map_err(|error| error.at_index(index).at("conditions"))
+            compare(ours, saved, changed_limits).map_err(|error| error.at_index(index).at("conditions"))
         });
     }
     let ours = ours.to_json();
@@ -253,6 +253,6 @@ fn compare(ours: &Condition, saved: &Json, relimited: &mut Vec<bool>) -> Result<
             _ => return differs(key),
         }
     }
-    relimited.push(has_new_limit);
+    changed_limits.push(has_new_limit);
     Ok(())
 }

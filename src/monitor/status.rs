@@ -25,7 +25,7 @@ pub struct Status {
     /// Its limit, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit: Option<f64>,
-    /// The figure that is held against the limit, as it was when it fired. Tokens and cost are as they are now.
+    /// The figure that is compared with the limit, as it was when it fired. Tokens and cost are as they are now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<f64>,
     /// What the limit counts, in the plural.
@@ -61,7 +61,7 @@ impl Monitor {
                 None => (ConditionType::Or, "", [].as_slice()),
             },
         };
-        let fired = node.holds(&|index| self.tree.has_fired(index));
+        let fired = node.is_met(&|index| self.tree.has_fired(index));
         let children = Some(children.iter().map(|child| self.node_status(child)).collect());
         Status { children, ..Status::new(condition, description.into(), fired) }
     }

@@ -1,6 +1,6 @@
 //! Deltas: the pieces of responses in progress.
 //!
-//! They are checked a character at a time, so the verdict does not depend on how a response was cut into pieces.
+//! They are checked a character at a time, so the verdict does not depend on how a response was split into pieces.
 
 use std::mem::take;
 
@@ -31,14 +31,14 @@ impl Monitor {
             }
             self.state.run.streams = streams;
         }
-        self.publish();
+        self.sync_family();
         self.stop()
     }
 
     /// Takes a piece of a call's response. From the first one on, the call's input counts too.
     pub fn call_delta(&mut self, id: u64, delta: &Delta<'_>, now: f64) -> Option<&Stop> {
         self.advance(now);
-        let is_open = self.call(id).is_some_and(|call| call.cut_for.is_none());
+        let is_open = self.call(id).is_some_and(|call| call.abort_charge.is_none());
         if let Some(place) = self.place_of(id).filter(|_| is_open && !delta.text.is_empty()) {
             let mut calls = take(&mut self.state.run.live.calls);
             let mut has_outgrown = false;
@@ -57,11 +57,11 @@ impl Monitor {
             }
             self.state.run.live.calls = calls;
             if has_outgrown {
-                self.follow(false);
-                self.cut_if_overdrawn(id);
+                self.follow_parent(false);
+                self.abort_if_overdrawn(id);
             }
         }
-        self.publish();
+        self.sync_family();
         self.stop()
     }
 
@@ -84,10 +84,10 @@ impl Monitor {
                     self.tree.watch(stream, delta, evidence);
                 }
                 if tokens > 0 {
-                    self.tree.judge(&self.state.run, evidence);
+                    self.tree.evaluate(&self.state.run, evidence);
                 }
-                if self.tree.settle() {
-                    self.conclude(Occasion::Delta);
+                if self.tree.policy_fired() {
+                    self.stop_if_fired(Occasion::Delta);
                 }
             }
         }
@@ -151,7 +151,7 @@ impl Monitor {
         let stream = run.streams.remove(place);
         run.recount(stream.tally(), Tally::default());
         if !is_paid && !stream.is_relayed {
-            self.book(&stream.tally().pending.estimate(), None, None, ChargeKind::Message, None);
+            self.record_charge(&stream.tally().pending.estimate(), None, None, ChargeKind::Message, None);
         }
     }
 }

@@ -16,9 +16,9 @@ pub(super) struct Tree {
     pub hosted: Vec<usize>,
     pub has_cost_limit: bool,
     needs: Needs,
-    /// Whether some leaf has fired since [`Tree::settle`] last looked.
+    /// Whether some leaf has fired since [`Tree::policy_fired`] last looked.
     changed: bool,
-    /// Whether the policy as a whole has fired, as of [`Tree::settle`].
+    /// Whether the policy as a whole has fired, as of [`Tree::policy_fired`].
     fired: bool,
     /// Which leaves are live has been worked out since the host was last told.
     pub is_refreshed: bool,
@@ -80,15 +80,15 @@ impl Slot {
 }
 
 impl Node {
-    fn plant(condition: &Condition, slots: &mut Vec<Slot>) -> Self {
+    fn build(condition: &Condition, slots: &mut Vec<Slot>) -> Self {
         let kind = condition.kind();
         match condition.shape() {
             Shape::Group(conditions) => {
-                let children = conditions.iter().map(|condition| Self::plant(condition, slots)).collect();
+                let children = conditions.iter().map(|condition| Self::build(condition, slots)).collect();
                 if kind == ConditionType::And { Self::And(children) } else { Self::Or(children) }
             }
             Shape::Leaf(rule) => {
-                let leaf = rule.arm();
+                let leaf = rule.new_leaf();
                 let watches = leaf.needs() != Needs::default();
                 let fresh = Ledger::default();
                 let is_timed = leaf.deadline(&fresh).is_some();
@@ -112,29 +112,29 @@ impl Node {
     }
 
     /// Whether this part of the policy is met, given which leaves are.
-    pub fn holds(&self, met: &dyn Fn(usize) -> bool) -> bool {
+    pub fn is_met(&self, met: &dyn Fn(usize) -> bool) -> bool {
         match self {
-            Self::Or(children) => children.iter().any(|child| child.holds(met)),
-            Self::And(children) => children.iter().all(|child| child.holds(met)),
+            Self::Or(children) => children.iter().any(|child| child.is_met(met)),
+            Self::And(children) => children.iter().all(|child| child.is_met(met)),
             Self::Leaf(index) => met(*index),
         }
     }
 
-    /// Visits the leaves that make this part hold, if it does.
-    fn grounds(&self, met: &dyn Fn(usize) -> bool, visit: &mut dyn FnMut(usize)) {
+    /// Visits the leaves that make this part met, if it is.
+    fn met_leaves(&self, met: &dyn Fn(usize) -> bool, visit: &mut dyn FnMut(usize)) {
         match self {
-            _ if !self.holds(met) => {}
-            Self::Or(children) | Self::And(children) => children.iter().for_each(|child| child.grounds(met, visit)),
+            _ if !self.is_met(met) => {}
+            Self::Or(children) | Self::And(children) => children.iter().for_each(|child| child.met_leaves(met, visit)),
             Self::Leaf(index) => visit(*index),
         }
     }
 
-    /// Visits the leaves that would each, by firing, make this part hold.
+    /// Visits the leaves that would each, by firing, make this part met.
     fn decisive(&self, met: &dyn Fn(usize) -> bool, visit: &mut dyn FnMut(usize)) {
         match self {
             Self::Or(children) => children.iter().for_each(|child| child.decisive(met, visit)),
             Self::And(children) => {
-                let mut unmet = children.iter().filter(|child| !child.holds(met));
+                let mut unmet = children.iter().filter(|child| !child.is_met(met));
                 if let (Some(last), None) = (unmet.next(), unmet.next()) {
                     last.decisive(met, visit);
                 }
@@ -148,7 +148,7 @@ impl Node {
         match self {
             Self::Or(children) => children.iter().for_each(|child| child.live(met, visit)),
             Self::And(children) => {
-                children.iter().filter(|child| !child.holds(met)).for_each(|child| child.live(met, visit));
+                children.iter().filter(|child| !child.is_met(met)).for_each(|child| child.live(met, visit));
             }
             Self::Leaf(index) => visit(*index),
         }
@@ -158,7 +158,7 @@ impl Node {
 impl Tree {
     pub fn new(policy: &Condition) -> Self {
         let mut slots = Vec::new();
-        let root = Node::plant(policy, &mut slots);
+        let root = Node::build(policy, &mut slots);
         let needs = slots.iter().map(|slot| slot.leaf.needs()).fold(Needs::default(), |all, one| Needs {
             tail: all.tail.max(one.tail),
             repetition: all.repetition || one.repetition,
@@ -186,7 +186,7 @@ impl Tree {
         self.slots.iter().any(|slot| slot.kind == kind && slot.is_decisive && slot.cause.is_some())
     }
 
-    /// Puts a question to every live leaf, and fires those that answer with a finding.
+    /// Calls `question` on every live leaf, and fires those for which it returns a finding.
     #[inline]
     pub fn ask(&mut self, evidence: Evidence<'_>, mut question: impl FnMut(&mut Slot) -> Option<Finding>) {
         for index in 0..self.slots.len() {
@@ -196,15 +196,15 @@ impl Tree {
         }
     }
 
-    pub fn judge(&mut self, run: &Ledger, evidence: Evidence<'_>) {
-        self.ask(evidence, |slot| slot.leaf.judge(run));
+    pub fn evaluate(&mut self, run: &Ledger, evidence: Evidence<'_>) {
+        self.ask(evidence, |slot| slot.leaf.evaluate(run));
     }
 
     pub fn watch(&mut self, stream: &Stream, delta: &Delta<'_>, evidence: Evidence<'_>) {
         self.ask(evidence, |slot| slot.watches.then(|| slot.leaf.watch(stream, delta.source, delta.kind))?);
     }
 
-    /// Fires a leaf, if it is live. Its neighbours stay live until [`Tree::settle`], so that a batch is judged whole.
+    /// Fires a leaf, if it is live. Its neighbours stay live until [`Tree::policy_fired`], so that a batch is checked whole.
     #[inline(never)]
     pub fn fire(&mut self, index: usize, mut finding: Finding, evidence: Evidence<'_>) {
         let ends_the_work = matches!(finding.outcome(), Outcome::Completed | Outcome::Failed | Outcome::Handoff);
@@ -226,15 +226,15 @@ impl Tree {
                 slot.is_live = true;
                 return;
             }
-            (cause.outcome, cause.reason) = ending.verdict(word);
+            (cause.outcome, cause.reason) = ending.outcome_and_reason(word);
         }
         slot.cause = Some(cause);
         self.changed = true;
     }
 
-    /// Takes in the leaves that have fired, and says whether the policy has.
+    /// Returns whether the policy has fired, after updating the tree if a leaf has fired since the last call.
     #[inline(always)]
-    pub fn settle(&mut self) -> bool {
+    pub fn policy_fired(&mut self) -> bool {
         if self.changed {
             self.refresh();
         }
@@ -248,7 +248,7 @@ impl Tree {
         let met = |index| self.has_fired(index);
         self.root.decisive(&met, &mut |index| decisive.get_mut(index).into_iter().for_each(|leaf| *leaf = true));
         self.root.live(&met, &mut |index| live.get_mut(index).into_iter().for_each(|live| *live = true));
-        self.fired = self.root.holds(&met) || self.slots.iter().any(|slot| slot.is_fault);
+        self.fired = self.root.is_met(&met) || self.slots.iter().any(|slot| slot.is_fault);
         for ((slot, live), decisive) in self.slots.iter_mut().zip(live).zip(decisive) {
             slot.is_live = live && slot.cause.is_none();
             slot.is_decisive = decisive || self.fired && slot.is_decisive;
@@ -257,15 +257,15 @@ impl Tree {
     }
 
     /// The leaves that make the policy fire, in its order.
-    pub fn culprits(&self) -> Vec<usize> {
-        let mut culprit: Vec<_> = self.slots.iter().map(|slot| slot.is_fault).collect();
+    pub fn firing_leaves(&self) -> Vec<usize> {
+        let mut is_firing: Vec<_> = self.slots.iter().map(|slot| slot.is_fault).collect();
         let met = |index| self.has_fired(index);
-        self.root.grounds(&met, &mut |index| culprit.get_mut(index).into_iter().for_each(|culprit| *culprit = true));
-        culprit.into_iter().enumerate().filter_map(|(index, culprit)| culprit.then_some(index)).collect()
+        self.root.met_leaves(&met, &mut |index| is_firing.get_mut(index).into_iter().for_each(|is_firing| *is_firing = true));
+        is_firing.into_iter().enumerate().filter_map(|(index, is_firing)| is_firing.then_some(index)).collect()
     }
 
     pub fn causes(&self) -> Vec<Cause> {
-        self.culprits().into_iter().filter_map(|index| self.slots.get(index)?.cause.clone()).collect()
+        self.firing_leaves().into_iter().filter_map(|index| self.slots.get(index)?.cause.clone()).collect()
     }
 
     /// The earliest run time at which a leaf will fire if nothing else happens.

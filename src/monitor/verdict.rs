@@ -38,8 +38,8 @@ impl Monitor {
     pub fn cancel(&mut self, reason: Option<&str>, now: f64) {
         self.advance(now);
         self.halt(vec![cancellation(reason)], true);
-        self.cut_calls();
-        self.publish();
+        self.abort_calls();
+        self.sync_family();
     }
 
     /// Stops the run at the next check, so that the step in progress finishes.
@@ -54,7 +54,7 @@ impl Monitor {
             Some(Cause { source: Some(source.into()), ..Cause::new(HANDOFF, Outcome::Handoff, &reason) });
     }
 
-    /// Ends the run on the host's word, and cuts any call that is open. An earlier stop stands.
+    /// Ends the run at the host's request, and aborts any call that is open. An earlier stop stands.
     ///
     /// A budget whose store has failed only refuses the call that asked. Those that are open are paid for, and may end.
     pub fn end(&mut self, origin: Origin, outcome: Outcome, reason: Option<&str>, now: f64) {
@@ -66,41 +66,41 @@ impl Monitor {
         if origin == Origin::Budget {
             self.session.has_refused = true;
         } else {
-            self.cut_calls();
+            self.abort_calls();
         }
-        self.publish();
+        self.sync_family();
     }
 
     /// Applies a graceful stop or a fault that was waiting for the step's end, so that no call is approved or run.
     pub fn stop_if_cancelling(&mut self) {
         let is_broken_off = |cause: &Cause| cause.outcome <= Outcome::Cancelled;
-        if self.state.cancelling.is_some() || self.tree.settle() && self.tree.causes().iter().any(is_broken_off) {
-            self.decide(Wait::Nothing);
+        if self.state.cancelling.is_some() || self.tree.policy_fired() && self.tree.causes().iter().any(is_broken_off) {
+            self.finish_check(Wait::Nothing);
         }
     }
 
     /// Ends a new run as an error, in place of one that the host has lost, and that had spent this much.
-    pub fn stand_in(&mut self, spent: Spend) {
+    pub fn replace_lost(&mut self, spent: Spend) {
         self.state.run.usage = spent.estimate();
         self.state.stop = None;
         let reason = "The engine had to restart after a stack overflow or a lack of memory, and this run was lost";
         self.halt(vec![Cause::new(Origin::End, Outcome::Error, reason)], true);
     }
 
-    /// Compares every figure with its limit, and concludes.
-    pub(super) fn judge(&mut self, occasion: Occasion) {
+    /// Compares every figure with its limit, and stops the run if the policy has fired.
+    pub(super) fn evaluate(&mut self, occasion: Occasion) {
         if self.state.stop.is_none() {
-            self.tree.judge(&self.state.run, Evidence::default());
-            self.conclude(occasion);
+            self.tree.evaluate(&self.state.run, Evidence::default());
+            self.stop_if_fired(occasion);
         }
     }
 
     /// Stops the run if the policy has fired.
     #[inline]
-    pub(super) fn conclude(&mut self, occasion: Occasion) {
+    pub(super) fn stop_if_fired(&mut self, occasion: Occasion) {
         let is_ending = || self.state.cancelling.is_some() || self.session.handoff.is_some();
         let is_due = occasion == Occasion::Messages && is_ending();
-        if self.tree.settle() || is_due {
+        if self.tree.policy_fired() || is_due {
             self.give_verdict(occasion);
         }
     }
@@ -113,8 +113,8 @@ impl Monitor {
                 causes.extend(self.session.handoff.clone());
             }
         }
-        let culprits = self.tree.culprits();
-        let any = |test: &dyn Fn(&Slot) -> bool| culprits.iter().filter_map(|i| self.tree.slots.get(*i)).any(test);
+        let firing_leaves = self.tree.firing_leaves();
+        let any = |test: &dyn Fn(&Slot) -> bool| firing_leaves.iter().filter_map(|i| self.tree.slots.get(*i)).any(test);
         let is_deadline = any(&|slot| slot.leaf.deadline(&self.state.run).is_some());
         let is_urgent = match occasion {
             Occasion::Start | Occasion::Messages => false,

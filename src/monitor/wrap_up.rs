@@ -43,7 +43,7 @@ impl Monitor {
     pub fn offer_wrap_up(&mut self, scope: WrapUpScope, now: f64) -> bool {
         self.advance(now);
         self.offer_wrap_up_for(&Demand { rate: self.rate_of(None), ..Demand::default() }, scope);
-        self.publish();
+        self.sync_family();
         self.is_wrapping_up()
     }
 
@@ -92,7 +92,7 @@ impl Monitor {
                 near.push(index);
             }
         }
-        if tree.root.holds(&|index| tree.has_fired(index) || near.contains(&(index as u32))) {
+        if tree.root.is_met(&|index| tree.has_fired(index) || near.contains(&(index as u32))) {
             near
         } else {
             Vec::new()
@@ -119,7 +119,7 @@ impl Monitor {
     /// Once the final answer has come, fires the limits that it was the last call for.
     pub(super) fn finish_wrap_up(&mut self) {
         let Some(wrap_up) = self.session.wrap_up.as_ref().filter(|wrap_up| wrap_up.is_answered) else { return };
-        if self.tree.settle() {
+        if self.tree.policy_fired() {
             return;
         }
         let evidence = Evidence { message_index: self.state.run.seen.checked_sub(1), ..Evidence::default() };
@@ -130,7 +130,7 @@ impl Monitor {
                 self.tree.fire(index, gauge.wrapped_up(), evidence);
             }
         }
-        if let Some(cause) = wrap_up.outer.clone().filter(|_| !self.tree.settle()) {
+        if let Some(cause) = wrap_up.outer.clone().filter(|_| !self.tree.policy_fired()) {
             self.halt(vec![cause], false);
         }
     }

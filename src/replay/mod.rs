@@ -1,6 +1,6 @@
 //! Scores a policy on recorded runs, and finds the policy that scores best.
 //!
-//! A monitor says where a run would have stopped. What is left is arithmetic on [`Trace`]s, which hold no text, so a
+//! A monitor says where a run would have stopped. What is left is arithmetic on [`Trace`]s, which contain no text, so a
 //! gigabyte of transcripts comes down to a few numbers a step.
 
 mod limits;
@@ -8,12 +8,12 @@ mod score;
 mod tune;
 
 pub use limits::{LOOP_REPEATS, Limits, Sample, TOOL_ERRORS};
-pub use score::{Score, Share};
+pub use score::{Score, GroupScore};
 pub use tune::{Tuned, tune};
 
 /// How a recorded run really ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TestResult {
+pub enum Label {
     /// A good run, which a policy should spare.
     Success,
     /// A failed run, which a policy should cut short.
@@ -26,7 +26,7 @@ pub enum TestResult {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trace {
     /// How it ended.
-    pub verdict: TestResult,
+    pub label: Label,
     /// The running total of tokens after each step.
     pub totals: Vec<u64>,
 }

@@ -1,47 +1,47 @@
-//! Adds up what a policy cut and what that saved.
+//! Adds up the runs that a policy stopped, and what that saved.
 
 use serde::Serialize;
 
-use super::{TestResult, Trace};
+use super::{Label, Trace};
 use crate::json::ToJson;
 use crate::model::usage::add;
 
 /// What a policy did to some runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToJson)]
 #[serde(rename_all = "camelCase")]
-pub struct Share {
+pub struct GroupScore {
     /// How many runs there were.
     pub runs: u64,
     /// The runs that were stopped when another step would have followed.
     pub cut: u64,
     /// The steps that they took as recorded.
     pub steps: u64,
-    /// The steps that came after a cut.
+    /// The steps that came after the stop.
     pub steps_saved: u64,
     /// The tokens that they used as recorded.
     pub tokens: u64,
-    /// The tokens that came after a cut.
+    /// The tokens that came after the stop.
     pub tokens_saved: u64,
 }
 
 /// What a policy did to good runs, to failed runs and to the rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToJson)]
 pub struct Score {
-    /// A cut here is a false stop.
-    pub good: Share,
-    /// A cut here is a saving.
-    pub failed: Share,
+    /// Stopping one of these is a false stop.
+    pub good: GroupScore,
+    /// Stopping one of these is a saving.
+    pub failed: GroupScore,
     /// Runs with no verdict.
-    pub unknown: Share,
+    pub unknown: GroupScore,
 }
 
 impl Score {
-    /// Counts a run that the policy stopped after so many steps, or never. Returns the tokens saved, if it was cut.
+    /// Counts a run that the policy stopped after so many steps, or never. Returns the tokens saved, if it was stopped.
     pub fn add(&mut self, trace: &Trace, stopped_after: Option<usize>) -> Option<u64> {
-        let share = match trace.verdict {
-            TestResult::Success => &mut self.good,
-            TestResult::Failure => &mut self.failed,
-            TestResult::Unknown => &mut self.unknown,
+        let share = match trace.label {
+            Label::Success => &mut self.good,
+            Label::Failure => &mut self.failed,
+            Label::Unknown => &mut self.unknown,
         };
         share.runs += 1;
         share.steps += trace.steps() as u64;
@@ -61,12 +61,12 @@ mod tests {
 
     #[test]
     fn a_run_is_cut_only_if_another_step_would_have_followed() {
-        let trace = Trace { verdict: TestResult::Failure, totals: vec![10, 30, 60] };
+        let trace = Trace { label: Label::Failure, totals: vec![10, 30, 60] };
         let rows = [(None, 0, 0, 0), (Some(3), 0, 0, 0), (Some(2), 1, 1, 30), (Some(0), 1, 3, 60)];
         for (stopped_after, cut, steps_saved, tokens_saved) in rows {
             let mut score = Score::default();
             score.add(&trace, stopped_after);
-            let failed = Share { runs: 1, cut, steps: 3, steps_saved, tokens: 60, tokens_saved };
+            let failed = GroupScore { runs: 1, cut, steps: 3, steps_saved, tokens: 60, tokens_saved };
             assert_eq!(score, Score { failed, ..Score::default() });
         }
     }

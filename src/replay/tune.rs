@@ -1,12 +1,12 @@
 //! Finds the limits that together save most while sparing good runs.
 //!
-//! A cap that cuts k of n good runs cuts about k + 1 in n + 1 new ones. So the tolerated share is turned into a
-//! number of cuts, to the nearest run, and each limit that is fitted to the runs is charged one cut beyond those that
-//! it makes.
+//! A cap that stops k of n good runs stops about k + 1 in n + 1 new ones. So the tolerated share is turned into a
+//! number of false stops, to the nearest run, and each limit that is fitted to the runs is charged one more beyond
+//! those that it makes.
 
 use serde::Serialize;
 
-use super::{LOOP_REPEATS, Limits, Sample, Score, TOOL_ERRORS, TestResult};
+use super::{LOOP_REPEATS, Limits, Sample, Score, TOOL_ERRORS, Label};
 use crate::json::ToJson;
 use crate::model::usage::add;
 use crate::text::Hash;
@@ -30,7 +30,7 @@ pub struct Tuned {
     pub good_runs_needed: Option<u64>,
 }
 
-/// Tunes limits so that about `max_false_stops`, a share of new good runs, are cut at most.
+/// Tunes limits so that about `max_false_stops`, a share of new good runs, are stopped at most.
 ///
 /// # Errors
 /// If the share is not from 0 to 1, or no run is good.
@@ -38,13 +38,13 @@ pub fn tune(samples: &[Sample], max_false_stops: f64) -> Result<Tuned> {
     if !(0.0..=1.0).contains(&max_false_stops) {
         return Err(Error::invalid("must be a share from 0 to 1, such as 0.01").at("maxFalseStops"));
     }
-    let with = |verdict| {
-        let mut runs: Vec<_> = samples.iter().filter(|sample| sample.trace.verdict == verdict).collect();
+    let with = |label| {
+        let mut runs: Vec<_> = samples.iter().filter(|sample| sample.trace.label == label).collect();
         // A shuffle by content, so that the folds owe nothing to the order of the files.
         runs.sort_by_cached_key(|sample| sample.trace.totals.iter().copied().fold(Hash::default(), Hash::number));
         runs
     };
-    let (good, failed) = (with(TestResult::Success), with(TestResult::Failure));
+    let (good, failed) = (with(Label::Success), with(Label::Failure));
     if good.is_empty() {
         return Err(Error::invalid("no run has the outcome \"success\", so nothing shows what a good run needs"));
     }
@@ -78,12 +78,12 @@ fn cross_validate(good: &[&Sample], failed: &[&Sample], share: f64) -> Score {
     score
 }
 
-/// Tries each choice of detectors with each step cap, and spends the cuts that are left on a token cap.
+/// Tries each choice of detectors with each step cap, and spends the false stops that are left on a token cap.
 fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     let most_cuts = (share * good.len() as f64 + ROUNDING) as usize;
     let expected = (share * (good.len() + 1) as f64).round() as usize;
     // Keeping the best of many tries favours the lucky ones, so half a standard deviation is held back. With too few
-    // good runs, the least that can be done is one cap that cuts none of them.
+    // good runs, the least that can be done is one cap that stops none of them.
     let allowed = (expected - expected.isqrt() / 2).clamp(1, good.len());
     let mut by_tokens = good.to_vec();
     by_tokens.sort_by_key(|sample| std::cmp::Reverse(sample.room()));
@@ -119,7 +119,7 @@ fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     best.1
 }
 
-/// Every choice of loop, tool error and repetition conditions in which each cuts some failed run, loosest first.
+/// Every choice of loop, tool error and repetition conditions in which each stops some failed run, loosest first.
 fn detectors(failed: &[&Sample]) -> Vec<Limits> {
     let none = Limits::default();
     let helps = |limits: &Limits| *limits == none || failed.iter().any(|sample| limits.cuts(sample));

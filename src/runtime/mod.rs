@@ -5,17 +5,17 @@
 //! between agent types; the instances of a type, one for each key, belong to the host.
 //!
 //! ```
-//! use haltwise::runtime::{Runtime, Step, TestResult};
+//! use haltwise::runtime::{Runtime, Instruction, Intervention};
 //!
 //! let mut runtime = Runtime::new(1);
 //! let writer = runtime.register("writer")?;
 //! runtime.subscribe(writer, "drafts");
 //! runtime.publish("hello", "drafts", None)?;
 //!
-//! assert_eq!(runtime.step(), Some(Step::Intervene { message: "hello", handler: 0 }));
-//! runtime.resume(TestResult::Pass);
-//! assert_eq!(runtime.step(), Some(Step::Checkpoint));
-//! assert_eq!(runtime.step(), Some(Step::Broadcast { message: "hello", to: vec![writer] }));
+//! assert_eq!(runtime.step(), Some(Instruction::Intervene { message: "hello", handler: 0 }));
+//! runtime.end_intervention(Intervention::Pass);
+//! assert_eq!(runtime.step(), Some(Instruction::Checkpoint));
+//! assert_eq!(runtime.step(), Some(Instruction::Broadcast { message: "hello", to: vec![writer] }));
 //! runtime.finish();
 //! assert!(runtime.is_idle());
 //! # Ok::<(), haltwise::Error>(())
@@ -42,8 +42,8 @@ pub type AgentType = u32;
 
 /// What the host must do next.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Step<M> {
-    /// Show a message to an intervention handler. The queue waits until [`Runtime::resume`].
+pub enum Instruction<M> {
+    /// Show a message to an intervention handler. The queue waits until [`Runtime::end_intervention`].
     Intervene {
         /// The message at the head of the queue.
         message: M,
@@ -57,7 +57,7 @@ pub enum Step<M> {
         /// The subscribers, in the order they subscribed.
         to: Vec<AgentType>,
     },
-    /// Start the recipient's handler. When it ends, [`Runtime::respond`] if it answered, and [`Runtime::finish`].
+    /// Start the recipient's handler. When it ends, [`Runtime::respond`] if it returned a value, and [`Runtime::finish`].
     Request {
         /// The sent message.
         message: M,
@@ -72,7 +72,7 @@ pub enum Step<M> {
 
 /// What an intervention handler made of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TestResult {
+pub enum Intervention {
     /// It goes on to the next handler, replaced or not.
     Pass,
     /// It goes no further.
@@ -95,8 +95,8 @@ pub struct Runtime<M> {
     interventions: usize,
     /// How many intervention handlers have passed the head of the queue.
     passed: usize,
-    /// The next of them has it now.
-    held: bool,
+    /// The next intervention handler has the head of the queue now.
+    is_intervening: bool,
     running: usize,
     checkpoint_due: bool,
 }
@@ -110,7 +110,7 @@ impl<M: Clone> Runtime<M> {
             queue: VecDeque::new(),
             interventions,
             passed: 0,
-            held: false,
+            is_intervening: false,
             running: 0,
             checkpoint_due: false,
         }
@@ -145,7 +145,7 @@ impl<M: Clone> Runtime<M> {
         self.admit(message, Route::Send(agent))
     }
 
-    /// Queues the answer to a send. It is never refused, since it takes the place of a running handler.
+    /// Queues the response to a send. It is never refused, since it takes the place of a running handler.
     pub fn respond(&mut self, message: M) {
         self.queue.push_back((message, Route::Response));
     }
@@ -163,30 +163,30 @@ impl<M: Clone> Runtime<M> {
     }
 
     /// What to do next, or `None` until the host has queued or reported something more.
-    pub fn step(&mut self) -> Option<Step<M>> {
+    pub fn step(&mut self) -> Option<Instruction<M>> {
         if mem::take(&mut self.checkpoint_due) {
-            return Some(Step::Checkpoint);
+            return Some(Instruction::Checkpoint);
         }
-        if self.held {
+        if self.is_intervening {
             return None;
         }
         if self.passed < self.interventions {
             let message = self.queue.front()?.0.clone();
-            self.held = true;
-            return Some(Step::Intervene { message, handler: self.passed });
+            self.is_intervening = true;
+            return Some(Instruction::Intervene { message, handler: self.passed });
         }
         let (message, route) = self.take_head()?;
         Some(match route {
             Route::Publish { topic, except } => {
                 let to: Vec<_> = self.topics.get(&topic).filter(|&agent| Some(agent) != except).collect();
                 self.running += to.len();
-                Step::Broadcast { message, to }
+                Instruction::Broadcast { message, to }
             }
             Route::Send(to) => {
                 self.running += 1;
-                Step::Request { message, to }
+                Instruction::Request { message, to }
             }
-            Route::Response => Step::Reply(message),
+            Route::Response => Instruction::Reply(message),
         })
     }
 
@@ -197,17 +197,17 @@ impl<M: Clone> Runtime<M> {
         Some(head)
     }
 
-    /// Reports the end of a [`Step::Intervene`].
-    pub fn resume(&mut self, verdict: TestResult) {
-        if !mem::take(&mut self.held) {
+    /// Reports the end of a [`Instruction::Intervene`].
+    pub fn end_intervention(&mut self, intervention: Intervention) {
+        if !mem::take(&mut self.is_intervening) {
             return;
         }
-        match verdict {
-            TestResult::Pass => {
+        match intervention {
+            Intervention::Pass => {
                 self.passed += 1;
                 self.checkpoint_due |= self.passed == self.interventions;
             }
-            TestResult::Drop => drop(self.take_head()),
+            Intervention::Drop => drop(self.take_head()),
         }
     }
 
@@ -227,7 +227,7 @@ impl<M: Clone> Runtime<M> {
         self.queue.is_empty() && self.running == 0
     }
 
-    /// Ends the run. Answers with the messages never delivered, in order, one held in an intervention included.
+    /// Ends the run. Returns the undelivered messages in order, including one that an intervention handler has.
     pub fn stop(self) -> Vec<M> {
         self.queue.into_iter().map(|(message, _)| message).collect()
     }

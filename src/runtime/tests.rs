@@ -1,6 +1,6 @@
 use std::iter;
 
-use super::Step::{Broadcast, Checkpoint, Intervene, Reply, Request};
+use super::Instruction::{Broadcast, Checkpoint, Intervene, Reply, Request};
 use super::*;
 
 /// A runtime whose types `a` and `b` both subscribe to `news`.
@@ -13,7 +13,7 @@ fn runtime(interventions: usize) -> Runtime<u32> {
     runtime
 }
 
-fn steps(runtime: &mut Runtime<u32>) -> Vec<Step<u32>> {
+fn steps(runtime: &mut Runtime<u32>) -> Vec<Instruction<u32>> {
     iter::from_fn(|| runtime.step()).collect()
 }
 
@@ -59,13 +59,13 @@ fn interventions_chain_and_hold_the_queue() {
     runtime.send(1, "a").unwrap();
     runtime.send(2, "a").unwrap();
     assert_eq!(steps(&mut runtime), [Intervene { message: 1, handler: 0 }]);
-    runtime.resume(TestResult::Drop);
+    runtime.end_intervention(Intervention::Drop);
     assert_eq!(steps(&mut runtime), [Checkpoint, Intervene { message: 2, handler: 0 }]);
-    runtime.resume(TestResult::Pass);
+    runtime.end_intervention(Intervention::Pass);
     assert_eq!(steps(&mut runtime), [Intervene { message: 2, handler: 1 }]);
-    runtime.resume(TestResult::Pass);
-    // Nothing is held now, so this verdict is about nothing.
-    runtime.resume(TestResult::Drop);
+    runtime.end_intervention(Intervention::Pass);
+    // No intervention handler has a message now, so this does nothing.
+    runtime.end_intervention(Intervention::Drop);
     assert_eq!(steps(&mut runtime), [Checkpoint, Request { message: 2, to: 0 }, Checkpoint]);
 }
 
@@ -117,7 +117,7 @@ fn every_message_is_delivered_dropped_or_reported_once_and_in_order() {
     for seed in 0..200 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut runtime = runtime(random.usize(..4));
-        let (mut queued, mut accounted, mut held) = (0, Vec::new(), None);
+        let (mut queued, mut accounted, mut is_intervening) = (0, Vec::new(), None);
         for _ in 0..300 {
             match random.u8(..8) {
                 0 => {
@@ -129,15 +129,15 @@ fn every_message_is_delivered_dropped_or_reported_once_and_in_order() {
                     queued += 1;
                 }
                 1 => {
-                    accounted.extend(held.take());
-                    runtime.resume(TestResult::Drop);
+                    accounted.extend(is_intervening.take());
+                    runtime.end_intervention(Intervention::Drop);
                 }
                 2 | 3 => {
-                    held = None;
-                    runtime.resume(TestResult::Pass);
+                    is_intervening = None;
+                    runtime.end_intervention(Intervention::Pass);
                 }
                 _ => match runtime.step() {
-                    Some(Intervene { message, .. }) => assert_eq!(held.replace(message), None, "seed {seed}"),
+                    Some(Intervene { message, .. }) => assert_eq!(is_intervening.replace(message), None, "seed {seed}"),
                     Some(Broadcast { message, .. } | Request { message, .. } | Reply(message)) => {
                         accounted.push(message)
                     }

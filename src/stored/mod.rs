@@ -11,7 +11,7 @@ pub(crate) fn save<T: ToJson>(version: u64, state: &T) -> Json {
     write(state).with_first("version", Json::Number(version as f64))
 }
 
-/// Reads what [`save`] wrote. The version is judged first, so that a newer format is never reported as corrupt.
+/// Reads what [`save`] wrote. The version is checked first, so that a newer format is never reported as corrupt.
 pub(crate) fn open<T: Record>(version: u64, json: &Json) -> Result<T> {
     let mut state = T::blank();
     check_version(version, json).and_then(|()| fill_record(&mut state, json, &["version"])).map_err(corrupt)?;

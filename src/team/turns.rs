@@ -108,13 +108,13 @@ impl Turns {
 
     /// Takes a new task. One that hands off to a member gives it the first turn.
     pub fn take_task(&mut self, task: &[Message<'_>]) {
-        self.hear(task);
+        self.take_messages(task);
         self.speaker = self.named.unwrap_or(self.speaker);
         self.clear_turn();
     }
 
     /// Takes messages from the turn in progress.
-    pub fn hear(&mut self, messages: &[Message<'_>]) {
+    pub fn take_messages(&mut self, messages: &[Message<'_>]) {
         for message in messages {
             let next = match (message.kind, message.completion) {
                 (MessageKind::Handoff, _) => message.target,

@@ -29,7 +29,7 @@ impl Cycles {
         self.0.clear();
     }
 
-    /// Adds an item that holds `size` bytes of prose. A cycle with no prose is never reported.
+    /// Adds an item that contains `size` bytes of prose. A cycle with no prose is never reported.
     pub fn push(&mut self, hash: u32, size: u32) -> Option<Round> {
         let mut newer = (hash, size);
         let mut size = 0u32;

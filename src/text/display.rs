@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use super::chars;
 
-/// The most characters that an excerpt holds.
+/// The most characters in an excerpt.
 const EXCERPT: usize = 160;
 /// The most characters that an excerpt shows on each side of a match.
 const CONTEXT: usize = 40;
-/// The most characters that a quotation inside a sentence holds.
+/// The most characters in a quotation inside a sentence.
 const QUOTE: usize = 60;
 
 /// Shows a number to six decimal places. The standard formatters would add 20 KB to the binary for floats, and 1 KB

@@ -1,6 +1,6 @@
 //! Token counts without a tokenizer.
 //!
-//! A byte-pair tokenizer first cuts text into words, numbers of up to three digits, and runs of punctuation or space,
+//! A byte-pair tokenizer first splits text into words, numbers of up to three digits, and runs of punctuation or space,
 //! and most such pieces are one token. So a character costs much where it starts a piece and little inside one.
 //! The costs are a least-squares fit to `o200k_base`; `node benches/estimate.js` measures the error.
 

@@ -30,7 +30,7 @@ pub use estimate::estimate_tokens;
 pub(crate) use failure::is_failure;
 pub(crate) use hash::Hash;
 pub(crate) use marker::{before_marker, find_marker};
-pub(crate) use repetition::{DEFAULT_REPEATS, Repetition};
+pub(crate) use repetition::{DEFAULT_REPEATS, RepetitionScan};
 pub(crate) use reply::without_thinking;
 pub(crate) use small_talk::is_small_talk;
 #[cfg(all(target_arch = "wasm32", not(feature = "replay")))]

@@ -1,6 +1,6 @@
 //! Finds prose that goes round in circles, one character at a time.
 //!
-//! The text is cut into sentences and the current sentence into words. Either list may end in a cycle. Tables, code
+//! The text is split into sentences and the current sentence into words. Either list may end in a cycle. Tables, code
 //! and data are compared too, so that one sentence between differing rows is no cycle, but they never make one alone.
 
 mod arguments;
@@ -16,7 +16,7 @@ use crate::json::{FromJson, ToJson};
 
 /// How many rounds stop a run unless the user says otherwise.
 pub(crate) const DEFAULT_REPEATS: u32 = 8;
-/// The bytes at the end of a sentence that are kept for the excerpt. Up to twice as many are held.
+/// The bytes at the end of a sentence that are kept for the excerpt. Up to twice as many are stored.
 const KEPT: usize = 512;
 /// Words that fill arrays and dumps.
 const VALUES: [u32; 8] = words("null none nil nan na true false ff ");
@@ -28,7 +28,7 @@ const WHITESPACE_ROUND: u32 = 400;
 /// A scanner for one response. Push a newline after the last character to finish its last sentence.
 #[derive(Clone, Debug, Default, FromJson, ToJson)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Repetition {
+pub(crate) struct RepetitionScan {
     sentences: Cycles,
     words: Cycles,
     surroundings: Surroundings,
@@ -62,13 +62,13 @@ struct Sentence {
     numbers: u32,
     /// Symbols that prose seldom has.
     symbols: u32,
-    /// It holds something that the number of a list's item does not.
+    /// It contains something that the number of a list's item does not.
     substantial: bool,
     /// A stop has come, so a space will end it.
     stopped: bool,
 }
 
-impl Repetition {
+impl RepetitionScan {
     /// Adds the next character. Returns the number of rounds whenever the text completes another.
     pub fn push(&mut self, c: char) -> Option<u32> {
         let previous = char::from_u32(replace(&mut self.previous, c.into())).unwrap_or_default();
@@ -217,7 +217,7 @@ fn symbol_weight(c: char, previous: char) -> u32 {
     }
 }
 
-/// The end of `text` that holds its last `count` words.
+/// The end of `text` that contains its last `count` words.
 fn last_words(text: &str, count: u32) -> &str {
     let pairs = text.char_indices().rev().zip(text.chars().rev().skip(1));
     let mut starts = pairs.filter(|((_, c), before)| is_letter(*c) && (is_unspaced(*c) || !is_letter(*before)));

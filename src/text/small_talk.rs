@@ -1,6 +1,6 @@
 //! Tells a reply that says nothing (a blank, thanks, a farewell) from one with substance.
 //!
-//! A reply is small talk when each of its sentences holds a courtesy and otherwise only padding. One unknown word is
+//! A reply is small talk when each of its sentences contains a courtesy and otherwise only padding. One unknown word is
 //! substance, so a language that is not listed here errs toward keeping the reply.
 
 use memchr::memmem;

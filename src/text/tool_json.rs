@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 1024;
 /// How many times over JSON text inside a string is opened.
 const MAX_ENCODINGS: u8 = 4;
 
-/// Whether `test` holds for any value: a string unescaped, a number or a literal as written. Keys are not values.
+/// Whether `test` is true of any value: a string unescaped, a number or a literal as written. Keys are not values.
 /// `None` if `text` is not JSON.
 pub(crate) fn any_value(text: &str, test: &mut dyn FnMut(&str) -> bool) -> Option<bool> {
     let mut found = false;

@@ -5,7 +5,7 @@
 use super::Hash;
 use super::word::{after_colour, is_among, is_in_word, last_part, mix, split, split_word, word, words};
 
-/// The units of a duration. They also end the names of fields that hold one, such as `elapsedMs`.
+/// The units of a duration. They also end the names of fields that contain one, such as `elapsedMs`.
 const UNITS: [u32; 14] = words("ns us ms s sec secs second seconds m min minute minutes h milliseconds ");
 /// Words that a time, a duration or an id follows.
 const LABELS: [u32; 11] = words("id pid req request trace time timestamp duration elapsed took latency ");

@@ -44,14 +44,14 @@ impl TrackerHandle {
     }
 }
 
-/// Validates a declaration, and answers with the signal of `agent_id` making it now.
+/// Validates a declaration, and returns the signal of `agent_id` making it now.
 #[wasm_bindgen(js_name = signDeclaration)]
 pub fn sign_declaration(declaration: &JsValue, agent_id: &str, step: f64) -> Result<JsValue> {
     let declaration: Declaration = from_js(declaration)?;
     Ok(json_to_js(&json::write(&declaration.sign(agent_id, step as u64, now()))))
 }
 
-/// Throws unless this is a list of whole signals, as a run's saved state holds.
+/// Throws unless this is a list of whole signals, as a run's saved state contains.
 #[wasm_bindgen(js_name = checkSavedSignals)]
 pub fn check_saved_signals(signals: &JsValue, path: &str) -> Result<()> {
     from_js::<Vec<CompletionSignal>>(signals).map(drop).map_err(|error| crate::stored::corrupt(error.at(path)))

@@ -30,7 +30,7 @@ thread_local! {
     static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Grows or shrinks the buffer, keeping what fits, and answers with its address.
+/// Grows or shrinks the buffer, keeping what fits, and returns its address.
 #[wasm_bindgen(js_name = resizeFrame)]
 pub fn resize_frame(size: usize) -> Result<*mut u8> {
     BUFFER.with_borrow_mut(|buffer| {
@@ -42,7 +42,7 @@ pub fn resize_frame(size: usize) -> Result<*mut u8> {
     })
 }
 
-/// Throws unless the frame holds a valid batch of messages.
+/// Throws unless the frame contains a valid batch of messages.
 #[wasm_bindgen(js_name = checkMessages)]
 pub fn check_messages() -> Result<()> {
     with_messages(|_| ())
@@ -94,7 +94,7 @@ impl<'a> Reader<'a> {
         let messages = if count == 1 {
             std::slice::from_mut(&mut room.one)
         } else {
-            // A message takes more than a byte, so only a torn frame's count is cut here.
+            // A message takes more than a byte, so only a torn frame's count is lowered here.
             room.many.resize_with(count.min(self.rest.len()), Message::default);
             &mut room.many
         };
@@ -108,7 +108,7 @@ impl<'a> Reader<'a> {
         Ok(messages)
     }
 
-    /// Fails if anything was read that the frame does not hold.
+    /// Fails if anything was read that the frame does not contain.
     pub fn expect_whole(&self) -> Result<()> {
         if self.is_torn { Err(Error::invalid("the engine was handed an incomplete frame")) } else { Ok(()) }
     }
@@ -202,7 +202,7 @@ impl<'a> Reader<'a> {
             has_budgets: self.flag(),
             reserved: if self.flag() { Some(self.spend()) } else { None },
             has_fresh_accounts: self.flag(),
-            is_out_of_patience: self.flag(),
+            has_waited_too_long: self.flag(),
         })
     }
 

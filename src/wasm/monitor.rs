@@ -1,4 +1,4 @@
-//! [`Monitor`] for JavaScript. The [board](super::runs) says which run and when, and the [frame](super::frame) holds
+//! [`Monitor`] for JavaScript. The [board](super::runs) says which run and when, and the [frame](super::frame) contains
 //! messages, deltas, usage and text.
 #![allow(missing_docs, reason = "each function and operation is the method of `Monitor` by the same name")]
 #![allow(clippy::unit_arg, reason = "`nothing` takes whatever a method returns, so that each call is one expression")]
@@ -78,7 +78,7 @@ pub fn set_hosted_state(number: usize, state: &JsValue) -> Reply {
 #[derive(Clone, Copy)]
 pub enum Action {
     Launch,
-    StandIn,
+    ReplaceLost,
     Forget,
     Estimates,
     AddUsage,
@@ -104,9 +104,9 @@ pub enum Action {
     End,
     Tick,
     Pause,
-    HoldIdle,
+    PauseIdle,
     BeginTests,
-    Hear,
+    RecordTest,
     EndTests,
     HostedState,
     Observe,
@@ -124,7 +124,7 @@ fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &m
     let (id, room) = (number as u64, &mut Room::default());
     Ok(match action {
         Action::Launch => nothing(run.launch(id, now)),
-        Action::StandIn => nothing(run.stand_in(frame.spend())),
+        Action::ReplaceLost => nothing(run.replace_lost(frame.spend())),
         Action::Forget => nothing(run.forget(id, now)),
 
         Action::Estimates => {
@@ -175,13 +175,13 @@ fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &m
         Action::Tick => nothing(run.tick(now)),
         Action::Pause if flag => nothing(run.pause(now)),
         Action::Pause => nothing(run.resume(now)),
-        Action::HoldIdle => nothing(run.hold_idle(flag, now)),
+        Action::PauseIdle => nothing(run.pause_idle(flag, now)),
 
         Action::BeginTests => nothing(run.begin_tests(now)),
-        Action::Hear => {
+        Action::RecordTest => {
             let reason = frame.optional_text().map(String::from);
             let result = if flag { TestResult::Broken(reason.unwrap_or_default()) } else { TestResult::Met(reason) };
-            nothing(run.hear(number as usize, &result, frame.optional_text(), now))
+            nothing(run.record_test(number as usize, &result, frame.optional_text(), now))
         }
         Action::EndTests => nothing(run.end_tests(now)),
         Action::HostedState => run.hosted_state(number as usize).unwrap_or_default(),

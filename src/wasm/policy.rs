@@ -1,4 +1,4 @@
-//! Policies. JavaScript holds them as plain JSON, so a condition takes no memory here until a run starts.
+//! Policies. JavaScript keeps them as plain JSON, so a condition takes no memory here until a run starts.
 
 use wasm_bindgen::prelude::*;
 
@@ -6,7 +6,7 @@ use super::value::{json_to_js, to_json};
 use crate::condition::Extent;
 use crate::{Condition, Json, Result, json};
 
-/// Validates a policy in any form that we read, and answers with our own form of it and its extent.
+/// Validates a policy in any form that we read, and returns our own form of it and its extent.
 #[wasm_bindgen(js_name = readPolicy, unchecked_return_type = "[unknown, { depth: number; size: number }]")]
 pub fn read_policy(policy: &JsValue) -> Result<JsValue> {
     let condition = Condition::from_json(&to_json(policy))?;

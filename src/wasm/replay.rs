@@ -1,16 +1,16 @@
-//! The binding of the replay binary, which holds scoring and tuning and none of the engine.
+//! The binding of the replay binary, which contains scoring and tuning and none of the engine.
 
 pub mod value;
 
 use wasm_bindgen::prelude::*;
 
-use crate::replay::{LOOP_REPEATS, Sample, Score, TOOL_ERRORS, TestResult, Trace, tune};
+use crate::replay::{LOOP_REPEATS, Sample, Score, TOOL_ERRORS, Label, Trace, tune};
 use value::to_js;
 
 fn trace(is_good: Option<bool>, totals: &[f64]) -> Trace {
-    let verdict =
-        is_good.map_or(TestResult::Unknown, |good| if good { TestResult::Success } else { TestResult::Failure });
-    Trace { verdict, totals: counts(totals) }
+    let label =
+        is_good.map_or(Label::Unknown, |good| if good { Label::Success } else { Label::Failure });
+    Trace { label, totals: counts(totals) }
 }
 
 fn counts(numbers: &[f64]) -> Vec<u64> {
@@ -30,7 +30,7 @@ impl Tally {
         Self::default()
     }
 
-    /// Counts a run. Returns the tokens saved, if it was cut.
+    /// Counts a run. Returns the tokens saved, if it was stopped.
     pub fn add(&mut self, is_good: Option<bool>, totals: &[f64], stopped_after: Option<usize>) -> Option<f64> {
         self.0.add(&trace(is_good, totals), stopped_after).map(|tokens| tokens as f64)
     }

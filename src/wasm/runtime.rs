@@ -3,7 +3,7 @@
 use wasm_bindgen::prelude::*;
 
 use crate::Result;
-use crate::runtime::{AgentType, Runtime, Step, TestResult};
+use crate::runtime::{AgentType, Runtime, Instruction, Intervention};
 
 type Ticket = u32;
 
@@ -40,7 +40,7 @@ impl Router {
     }
 
     pub fn resume(&mut self, pass: bool) {
-        self.0.resume(if pass { TestResult::Pass } else { TestResult::Drop });
+        self.0.end_intervention(if pass { Intervention::Pass } else { Intervention::Drop });
     }
 
     pub fn finish(&mut self) {
@@ -56,20 +56,20 @@ impl Router {
         self.0.is_idle()
     }
 
-    /// The next [`Step`] as numbers: its kind, its ticket, and its handler or agent types. It is empty if there is
+    /// The next [`Instruction`] as numbers: its kind, its ticket, and its handler or agent types. It is empty if there is
     /// none. `src/js/runtime/pump.ts` names the kinds.
     pub fn step(&mut self) -> Vec<u32> {
         match self.0.step() {
             None => Vec::new(),
-            Some(Step::Checkpoint) => vec![0],
-            Some(Step::Intervene { message, handler }) => vec![1, message, handler as u32],
-            Some(Step::Broadcast { message, to }) => {
+            Some(Instruction::Checkpoint) => vec![0],
+            Some(Instruction::Intervene { message, handler }) => vec![1, message, handler as u32],
+            Some(Instruction::Broadcast { message, to }) => {
                 let mut numbers = vec![2, message];
                 numbers.extend_from_slice(&to);
                 numbers
             }
-            Some(Step::Request { message, to }) => vec![3, message, to],
-            Some(Step::Reply(message)) => vec![4, message],
+            Some(Instruction::Request { message, to }) => vec![3, message, to],
+            Some(Instruction::Reply(message)) => vec![4, message],
         }
     }
 

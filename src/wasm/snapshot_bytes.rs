@@ -1,4 +1,4 @@
-//! A snapshot as bytes, for `src/js/engine/evictable.ts` to hold. These cross in one copy, where objects would cross a
+//! A snapshot as bytes, for `src/js/engine/evictable.ts` to keep. These cross in one copy, where objects would cross a
 //! key at a time. They never leave the process, so the format is free to change.
 
 use crate::Json;

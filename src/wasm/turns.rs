@@ -41,7 +41,7 @@ impl TurnsHandle {
     }
 
     pub fn hear(&mut self) -> Result<()> {
-        frame::with_messages(|messages| self.0.hear(messages))
+        frame::with_messages(|messages| self.0.take_messages(messages))
     }
 
     #[wasm_bindgen(js_name = endReply)]

@@ -155,6 +155,6 @@ fn status_is_the_policy_as_a_tree() {
 fn nothing_fires_after_the_stop() {
     let policy = or([mention("x"), tokens("Total", 1), max("cost", 1), functional("third")]);
     let mut run = played(&policy, &[just("cancel"), say("a", "x"), spend(1, 1), stream("a", 9)]);
-    run.monitor.hear(0, &haltwise::TestResult::Met(None), None, run.now);
+    run.monitor.record_test(0, &haltwise::TestResult::Met(None), None, run.now);
     assert!(run.monitor.status().children.unwrap().iter().all(|leaf| !leaf.fired));
 }

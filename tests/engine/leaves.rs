@@ -188,12 +188,12 @@ fn the_host_hears_of_its_leaves_by_number() {
     run.monitor.pass_over(5);
     run.monitor.begin_tests(run.now);
     run.monitor.check(&batch, run.now);
-    run.monitor.hear(0, &TestResult::Met(Some("my reason".into())), Some("b"), run.now);
-    run.monitor.hear(1, &TestResult::GoOn, Some("b"), run.now);
+    run.monitor.record_test(0, &TestResult::Met(Some("my reason".into())), Some("b"), run.now);
+    run.monitor.record_test(1, &TestResult::GoOn, Some("b"), run.now);
     assert!(run.monitor.end_tests(run.now).is_none());
     assert_eq!(listening(&run), [false, true, false]);
 
-    run.monitor.hear(1, &TestResult::Met(None), Some("b"), run.now);
+    run.monitor.record_test(1, &TestResult::Met(None), Some("b"), run.now);
     let causes = json!([
         { "condition": "textMention", "messageIndex": 5 },
         { "condition": "functional", "name": "mine", "reason": "my reason", "source": "b", "messageIndex": 6 },

@@ -108,7 +108,7 @@ impl Run {
         self.monitor.begin_tests(self.now);
         self.monitor.check(batch, self.now);
         for (number, result) in results {
-            self.monitor.hear(number, &result, batch.last().map(|message| message.source), self.now);
+            self.monitor.record_test(number, &result, batch.last().map(|message| message.source), self.now);
         }
         self.monitor.end_tests(self.now);
     }

@@ -11,7 +11,7 @@ fn team(names: &[&str], reminders: Option<u64>) -> haltwise::Result<Turns> {
 }
 
 fn reply(turns: &mut Turns, check: &Value) {
-    turns.hear(&items(&check[1]).map(message).collect::<Vec<_>>());
+    turns.take_messages(&items(&check[1]).map(message).collect::<Vec<_>>());
     turns.end_reply();
 }
 

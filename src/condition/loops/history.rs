@@ -105,7 +105,7 @@ impl History {
         }
     }
 
-    /// The stretch if the latest step has had all its observations. Calls that have had none are not judged yet.
+    /// The stretch if the latest step has had all its observations. Calls that have had none are not checked yet.
     pub fn latest(&self) -> Stretch {
         match &self.open {
             Some(step) if step.is_answered() || !step.calls_tools() => self.extended(step),

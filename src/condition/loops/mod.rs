@@ -98,7 +98,7 @@ impl Rule for Loop {
             .try_for_each(|(tool, steps)| validate::at_least(tool, (*steps).into(), 1.0).map_err(|e| e.at("allow")))
     }
 
-    fn arm(&self) -> Box<dyn Leaf> {
+    fn new_leaf(&self) -> Box<dyn Leaf> {
         Box::new(Detector { rule: self.clone(), history: History::default() })
     }
 }
@@ -129,7 +129,7 @@ impl Leaf for Detector {
         self.finding().map(|finding| finding.quoting(result.map_or(message.content, Payload::as_str)))
     }
 
-    fn judge(&self, _: &Ledger) -> Option<Finding> {
+    fn evaluate(&self, _: &Ledger) -> Option<Finding> {
         self.finding()
     }
 

@@ -20,7 +20,7 @@ pub(super) struct Step {
     code: Option<Hash>,
     observed: Option<Hash>,
     small_talk: bool,
-    calls: Vec<Call>,
+    calls: Vec<PendingCall>,
     /// What to call the step in a reason: its tools, or its words.
     pub names: Vec<String>,
     /// Its tools that have an allowance.
@@ -37,7 +37,7 @@ pub(super) struct Step {
 }
 
 #[derive(Clone, Debug, PartialEq, FromJson, ToJson)]
-struct Call {
+struct PendingCall {
     id: Hash,
     action: Hash,
 }
@@ -51,7 +51,7 @@ impl Step {
             step.action = step.action.with(action);
             step.awaited += 1;
             if step.calls.len() < MAX_CALLS {
-                step.calls.push(Call { id: Hash::of(call.id), action });
+                step.calls.push(PendingCall { id: Hash::of(call.id), action });
                 step.names.push(on_one_line(excerpt(call.name)));
             }
         }

@@ -118,7 +118,7 @@ function writeRequest(request: CallRequest, terms?: BudgetTerms): void {
 
 export const launch = (id: number) => plain(Action.Launch, id);
 
-export const standIn = (spent: Spend) => framed(() => newFrame(0).spend(spent), Action.StandIn);
+export const standIn = (spent: Spend) => framed(() => newFrame(0).spend(spent), Action.ReplaceLost);
 
 export const forget = (id: number) => plain(Action.Forget, id);
 
@@ -205,12 +205,12 @@ export const tick = plain(Action.Tick);
 
 export const pause = (isPaused: boolean) => plain(Action.Pause, 0, isPaused);
 
-export const holdIdle = (isHeld: boolean) => plain(Action.HoldIdle, 0, isHeld);
+export const holdIdle = (isHeld: boolean) => plain(Action.PauseIdle, 0, isHeld);
 
 export const beginTests = plain(Action.BeginTests);
 
 export const hear = (number: number, isBroken: boolean, reason: string | undefined, source: string | undefined) =>
-  withTexts([reason?.slice(0, MAX_REASON), source], Action.Hear, number, isBroken);
+  withTexts([reason?.slice(0, MAX_REASON), source], Action.RecordTest, number, isBroken);
 
 export const endTests = plain(Action.EndTests);
 

@@ -1,7 +1,7 @@
 //! Derives `FromJson` and `ToJson`, which `src/json/mod.rs` describes. The code that it writes is one call for each
 //! field, and all the work is done in `read.rs` and `write.rs`.
 //!
-//! It takes structs with named fields, structs that wrap one value, and enums whose variants hold nothing. It reads
+//! It takes structs with named fields, structs that wrap one value, and enums whose variants have no fields. It reads
 //! serde's attributes, so that a public type says its shape once for this, serde, the TypeScript types and the schema.
 
 mod options;

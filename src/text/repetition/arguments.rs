@@ -2,17 +2,18 @@
 
 use std::mem::take;
 
-use super::Repetition;
+use super::RepetitionScan;
 
-/// Arguments often hold a file with some repeated lines, so a cycle counts only once it has lasted this many characters.
+/// Arguments often contain a file with some repeated lines, so a cycle counts only once it has lasted this many
+/// characters.
 const LONG_CYCLE: u32 = 5000;
 
-/// The values of [`Repetition::escape`] after a backslash, and after `\u`. Each hex digit is then shifted in.
+/// The values of [`RepetitionScan::escape`] after a backslash, and after `\u`. Each hex digit is then shifted in.
 const BACKSLASH: u32 = 1;
 const UNICODE: u32 = 2;
 
-impl Repetition {
-    /// Like [`Repetition::push`], for the next character of JSON text. Each string in it is scanned as a text of its
+impl RepetitionScan {
+    /// Like [`RepetitionScan::push`], for the next character of JSON text. Each string in it is scanned as a text of its
     /// own, so a list of equal strings is data.
     pub fn push_json(&mut self, c: char) -> Option<u32> {
         self.cycle_length = self.cycle_length.saturating_add(1);

@@ -3,7 +3,7 @@ use crate::json;
 
 /// The bytes read when `text` has gone round `repeats` times, and the excerpt.
 fn cut(text: &str, repeats: u32) -> Option<(usize, String)> {
-    let mut scanner = Repetition::default();
+    let mut scanner = RepetitionScan::default();
     let (at, _) = text.char_indices().find(|(_, c)| scanner.push(*c) >= Some(repeats))?;
     Some((at, scanner.excerpt()))
 }
@@ -113,7 +113,7 @@ fn rounds_are_counted_exactly_up_to_sixty_four_sentences() {
 fn the_state_is_small_and_survives_a_snapshot_anywhere() {
     let pieces = ["go on ", "Stop here now. ", "\n", "```", "[", "]", "語", "。", "1", "|", "é", "😀", ", "];
     let mut random = fastrand::Rng::with_seed(5);
-    let (mut steady, mut restored) = (Repetition::default(), Repetition::default());
+    let (mut steady, mut restored) = (RepetitionScan::default(), RepetitionScan::default());
     for _ in 0..400 {
         for c in pieces[random.usize(..pieces.len())].repeat(random.usize(1..200)).chars() {
             assert_eq!(steady.push(c), restored.push(c));
@@ -127,10 +127,10 @@ fn the_state_is_small_and_survives_a_snapshot_anywhere() {
 
 #[test]
 fn a_corrupt_state_does_not_overflow() {
-    let saved = serde_json::to_string(&json::write(&Repetition::default())).unwrap();
+    let saved = serde_json::to_string(&json::write(&RepetitionScan::default())).unwrap();
     let saved = saved.replace("[]", "[0,0,0,0]").replace('0', &u32::MAX.to_string());
     for start in ["a", " ", "``", "[(", "1 ", "\n"] {
-        let mut scanner: Repetition = json::read(&serde_json::from_str(&saved).unwrap()).unwrap();
+        let mut scanner: RepetitionScan = json::read(&serde_json::from_str(&saved).unwrap()).unwrap();
         let text = format!("{start}\n\n{}", fifty("It goes round again. "));
         // It may believe that it is inside a fence, but it may not find a round that is not there.
         assert!(text.chars().all(|c| scanner.push(c) <= Some(50)));

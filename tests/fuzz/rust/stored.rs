@@ -64,7 +64,7 @@ pub fn tracker_and_turns(input: &[u8]) {
         let signal = Declaration::default().sign(tape.pick(&NAMES), turns.turn(), 0.0);
         tracker.declare(signal.clone()).unwrap();
         assert_eq!(tracker.get(&signal.agent_id, signal.step), Some(&signal));
-        turns.hear(&[tape.message()]);
+        turns.take_messages(&[tape.message()]);
         tape.pick(&[Turns::end_reply, Turns::remind])(&mut turns);
 
         let [mut signals, mut order] = [tracker.snapshot(), turns.snapshot()].map(|json| through_text(&json));
