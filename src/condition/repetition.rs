@@ -38,7 +38,12 @@ impl Repetition {
     }
 
     /// Scans a whole text, a character at a time as a stream would.
-    fn scan(&self, source: &str, text: &str, push: fn(&mut text::RepetitionScan, char) -> Option<u32>) -> Option<Finding> {
+    fn scan(
+        &self,
+        source: &str,
+        text: &str,
+        push: fn(&mut text::RepetitionScan, char) -> Option<u32>,
+    ) -> Option<Finding> {
         let mut scan = text::RepetitionScan::default();
         // The end of the text ends its last sentence.
         text::chars(text).chain(['\n']).find_map(|c| {

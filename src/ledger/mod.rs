@@ -16,7 +16,7 @@ mod tool_calls;
 pub(crate) use admission::{Decision, Demand, Standing, USUAL_OUTPUT, decide};
 pub(crate) use call::Call;
 pub use call::Quote;
-pub(crate) use children::{Children, ChildProgress};
+pub(crate) use children::{ChildProgress, Children};
 pub(crate) use pace::{Forecast, Pace};
 pub use prices::{Price, Prices};
 pub(crate) use speakers::Speakers;
@@ -145,7 +145,8 @@ impl Ledger {
 
     /// Begins or ends a wait for something other than a model.
     pub fn pause_idle(&mut self, is_paused: bool) {
-        self.live.idle_pauses = if is_paused { self.live.idle_pauses + 1 } else { self.live.idle_pauses.saturating_sub(1) };
+        self.live.idle_pauses =
+            if is_paused { self.live.idle_pauses + 1 } else { self.live.idle_pauses.saturating_sub(1) };
         self.quiet_since = self.elapsed;
     }
 

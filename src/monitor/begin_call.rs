@@ -1,19 +1,14 @@
 //! Admitting a model call against the run's limits, its parents' and its budgets.
 
-use std::mem::{replace, take};
-
 use serde::Serialize;
 
-use super::tree::{Evidence, Slot};
-use super::{Monitor, Occasion, Wait, WrapUpScope};
-use crate::condition::Gauge;
+use super::limits::{Limit, Owner};
+use super::{Monitor, Wait, WrapUpScope};
+use crate::Usage;
 use crate::json::ToJson;
 use crate::ledger::{Call, Decision, Demand, Pace, Quote, Resource, Spend, Standing, Stream, Tally, decide};
 use crate::text::Hash;
-use crate::{Cause, Origin, Outcome, Usage};
 
-/// A run that none of its limits would ever stop is ended after this many calls.
-const ENDLESS_AFTER: u64 = 100;
 /// The least output that is worth paying a call's input for, from a budget.
 const LEAST_FROM_BUDGET: u64 = 256;
 
@@ -90,23 +85,6 @@ pub struct Permit {
     pub wraps_up: bool,
     /// What to tell the model.
     pub notes: Vec<String>,
-}
-
-/// A limit that a call must fit.
-#[derive(Clone, Copy)]
-pub(super) struct Limit {
-    pub standing: Standing,
-    pub owner: Owner,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Owner {
-    /// A leaf of the run that is `levels` up.
-    Leaf {
-        levels: u32,
-        index: usize,
-    },
-    Account(usize),
 }
 
 impl Monitor {
@@ -282,106 +260,5 @@ impl Monitor {
     pub(super) fn pace(&self) -> &Pace {
         let own = &self.state.run.pace;
         self.family().map(|run| &run.state.run.pace).find(|pace| pace.is_known()).unwrap_or(own)
-    }
-
-    /// The limits that would each stop this run: its own, those of its ancestors that it shares, and its budgets.
-    pub(super) fn limits(&self) -> Vec<Limit> {
-        let mut limits = Vec::new();
-        for (levels, run) in (0..).zip(self.family()) {
-            for (index, slot) in run.tree.slots.iter().enumerate().filter(|(_, slot)| slot.is_decisive) {
-                let standings = slot.standings(&run.state.run).into_iter();
-                let shared = standings.filter(|standing| levels == 0 || standing.resource.is_shared());
-                limits.extend(shared.map(|standing| Limit { standing, owner: Owner::Leaf { levels, index } }));
-            }
-        }
-        let accounts = self.session.accounts.iter().enumerate();
-        limits.extend(
-            accounts.map(|(index, account)| Limit { standing: account.standing(), owner: Owner::Account(index) }),
-        );
-        limits
-    }
-
-    /// Stops the run whose limit has too little left, and this one with it.
-    pub(super) fn refuse(&mut self, Limit { standing, owner }: Limit) {
-        match (owner, &mut self.parent) {
-            (Owner::Account(index), _) => {
-                self.session.has_refused = true;
-                self.stop_for_account(index, false);
-            }
-            (Owner::Leaf { levels: levels @ 1.., index }, Some(parent)) => {
-                parent.refuse(Limit { standing, owner: Owner::Leaf { levels: levels - 1, index } });
-                self.follow_parent(false);
-            }
-            (Owner::Leaf { index, .. }, _) => {
-                self.fire_limit(index, standing);
-                self.session.has_refused = true;
-                self.stop_if_fired(Occasion::Refusal);
-            }
-        }
-    }
-
-    pub(super) fn fire_limit(&mut self, index: usize, standing: Standing) {
-        let gauge = Gauge::from(standing);
-        self.tree.fire(index, if standing.is_spent() { gauge.reached() } else { gauge.no_room() }, Evidence::default());
-    }
-
-    fn count_call(&mut self) {
-        self.session.calls += 1;
-        let mut run = self;
-        while let Some(parent) = run.parent.as_deref_mut() {
-            parent.session.child_calls += 1;
-            run = parent;
-        }
-    }
-
-    /// Counts a call that a team's agent made without asking, which may be the one that shows the run to be endless.
-    pub(super) fn count_unasked_call(&mut self) {
-        if self.session.calls == 0 {
-            // This only notes the figures that the run starts from.
-            self.is_endless();
-        }
-        match take(&mut self.session.child_calls) {
-            0 => self.count_call(),
-            // An inner team's turn stands for all the calls in it.
-            calls => self.session.calls += calls,
-        }
-        if self.state.stop.is_none() && self.session.claim.is_empty() && self.is_endless() {
-            self.sync_family();
-        }
-    }
-
-    /// At every hundredth call, stops the run if it has come no nearer to any limit that would end it.
-    fn is_endless(&mut self) -> bool {
-        let Self { tree, state, session, .. } = &mut *self;
-        let hundreds = replace(&mut session.checked_calls, session.calls) / ENDLESS_AFTER;
-        if session.calls > 0 && session.calls / ENDLESS_AFTER == hundreds || session.settings.is_recorded {
-            return false;
-        }
-        let figure = |slot: &Slot| slot.standings(&state.run).iter().map(|standing| standing.spent).sum();
-        let marks = replace(&mut session.marks, tree.slots.iter().map(figure).collect());
-        let will_run_out = |standing: &Standing| match standing.resource {
-            Resource::Messages => session.settings.is_team,
-            resource => !matches!(resource, Resource::Cost | Resource::ToolCalls),
-        };
-        let will_fire = |index| {
-            let has_moved = marks.get(index) != session.marks.get(index);
-            let slot = tree.slots.get(index);
-            has_moved
-                || tree.has_fired(index)
-                || slot.is_some_and(|slot| slot.standings(&state.run).iter().any(will_run_out))
-        };
-        let is_free = state.run.usage.cost.unwrap_or(0.0) == 0.0;
-        let is_outer = |limit: &Limit| match limit.owner {
-            Owner::Leaf { levels, .. } => levels > 0,
-            Owner::Account(_) => !is_free || limit.standing.resource != Resource::Cost,
-        };
-        let is_bounded = session.calls == 0 || tree.root.is_met(&will_fire) || self.limits().iter().any(is_outer);
-        if !is_bounded {
-            let reason = "Stopped after 100 model calls, since no limit would ever end this run. \
-                          Add a MaxStepTermination to allow more";
-            let (limit, observed) = (Some(ENDLESS_AFTER as f64), Some(self.session.calls as f64));
-            self.halt(vec![Cause { limit, observed, ..Cause::new(Origin::End, Outcome::Limit, reason) }], false);
-        }
-        !is_bounded
     }
 }

@@ -51,7 +51,11 @@ impl Monitor {
         let lacks_usage =
             |index: usize| messages.get(index).is_some_and(Message::is_step) && !is_paid_for(messages, index);
         let is_relayed = author.source.is_some() && messages.iter().any(|message| message.usage.is_some());
-        if !(0..messages.len()).any(lacks_usage) || is_relayed || self.state.side_spending >= exempt_from || !is_needed() {
+        if !(0..messages.len()).any(lacks_usage)
+            || is_relayed
+            || self.state.side_spending >= exempt_from
+            || !is_needed()
+        {
             return Vec::new();
         }
         let mut input_tokens = author.input_tokens.unwrap_or(self.state.run.conversation_tokens);

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::begin_call::Owner;
 use super::billing::Author;
+use super::limits::Owner;
 use super::tree::Evidence;
 use super::{ChargeKind, Monitor, Occasion, Wait};
 use crate::json::ToJson;

@@ -150,7 +150,8 @@ impl Monitor {
         let mut restarted = Vec::new();
         let firing_leaves = self.tree.firing_leaves();
         for (index, (slot, new)) in self.tree.slots.iter_mut().zip(Tree::new(&self.policy).slots).enumerate() {
-            if firing_leaves.contains(&index) && slot.cause.as_ref().is_some_and(|cause| cause.outcome == Outcome::Completed)
+            if firing_leaves.contains(&index)
+                && slot.cause.as_ref().is_some_and(|cause| cause.outcome == Outcome::Completed)
             {
                 *slot = new;
                 restarted.extend(self.tree.hosted.iter().position(|hosted| *hosted == index));

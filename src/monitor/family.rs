@@ -33,7 +33,8 @@ impl Monitor {
         self.advance(now);
         let mut next = Some(&mut *self);
         while let Some(run) = next {
-            if let Some(progress) = run.state.run.live.children.update(ChildProgress { id, ..ChildProgress::default() }) {
+            if let Some(progress) = run.state.run.live.children.update(ChildProgress { id, ..ChildProgress::default() })
+            {
                 run.charge_lost_child(progress.tally.pending, progress.is_busy);
             }
             next = run.parent.as_deref_mut();

@@ -4,9 +4,11 @@
 //! |---------------|---------------------------------------------------------------|
 //! | `messages`    | Checking messages, and spending that has no message           |
 //! | `begin_call`  | Admitting a model call against limits and budgets             |
+//! | `limits`      | The limits that apply to a call, and refusing it              |
+//! | `endless`     | Stopping a run that no limit would end                        |
 //! | `calls`       | The rest of a call's life, and the tool calls that it makes   |
 //! | `stream`      | Deltas                                                        |
-//! | `billing`     | Estimating, pricing and charging usage                        |
+//! | `billing`     | Estimating and charging usage                                 |
 //! | `verdict`     | Deciding that the run has stopped                             |
 //! | `completion`  | Claims that the work is done, and their verification          |
 //! | `clock`       | Run time, pauses and deadlines                                |
@@ -14,18 +16,24 @@
 //! | `accounts`    | Budgets that are kept in a store                              |
 //! | `advice`      | Limits that are near, and warnings                            |
 //! | `wrap_up`     | Ending with an answer                                         |
+//! | `answer`      | What a reply offers as the run's answer                       |
+//! | `news`        | What the host must act on                                     |
+//! | `status`      | The policy as a tree of meters                                |
 //! | `hosted`      | Conditions that only the host can test                        |
 //! | `snapshot`    | Saving and resuming                                           |
 
 mod accounts;
 mod advice;
+mod answer;
 mod begin_call;
 mod billing;
 mod calls;
 mod clock;
 mod completion;
+mod endless;
 mod family;
 mod hosted;
+mod limits;
 mod messages;
 mod news;
 mod snapshot;
@@ -53,7 +61,7 @@ use wrap_up::WrapUp;
 pub use wrap_up::WrapUpScope;
 
 use crate::json::{FromJson, ToJson};
-use crate::ledger::{Ledger, Prices, ChildProgress};
+use crate::ledger::{ChildProgress, Ledger, Prices};
 use crate::{Cause, Condition, Json, Result, Spend, Stop, Usage};
 
 /// A policy's state for one run.

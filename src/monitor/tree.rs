@@ -260,7 +260,9 @@ impl Tree {
     pub fn firing_leaves(&self) -> Vec<usize> {
         let mut is_firing: Vec<_> = self.slots.iter().map(|slot| slot.is_fault).collect();
         let met = |index| self.has_fired(index);
-        self.root.met_leaves(&met, &mut |index| is_firing.get_mut(index).into_iter().for_each(|is_firing| *is_firing = true));
+        self.root.met_leaves(&met, &mut |index| {
+            is_firing.get_mut(index).into_iter().for_each(|is_firing| *is_firing = true)
+        });
         is_firing.into_iter().enumerate().filter_map(|(index, is_firing)| is_firing.then_some(index)).collect()
     }
 

@@ -1,4 +1,4 @@
-//! Ending with an answer: the last affordable call, and what counts as an answer.
+//! Ending with an answer: spending the last affordable call on one.
 
 use serde::Deserialize;
 
@@ -7,11 +7,7 @@ use super::tree::Evidence;
 use crate::condition::Gauge;
 use crate::json::{FromJson, ToJson};
 use crate::ledger::{Demand, Forecast, Resource, Standing};
-use crate::text::{is_small_talk, without_thinking};
 use crate::{Cause, Origin, Outcome};
-
-/// Models say a stop phrase twice, or two of them. Each costs a scan of the reply to remove, so there is a bound.
-const MAX_STOP_PHRASES: usize = 8;
 
 /// The limits for which a host would spend the last affordable call on a final answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, FromJson)]
@@ -97,23 +93,6 @@ impl Monitor {
         } else {
             Vec::new()
         }
-    }
-
-    /// What `reply` offers as the run's answer: its text less any thinking and the policy's stop phrase. Nothing, if
-    /// that leaves only a blank, thanks or a farewell.
-    pub fn answer_in(&self, reply: &str) -> Option<String> {
-        Some(self.words_in(reply)).filter(|answer| !is_small_talk(answer))
-    }
-
-    /// The text of `reply` less any thinking and the policy's stop phrase, even if it is small talk.
-    pub fn words_in(&self, reply: &str) -> String {
-        let visible = without_thinking(reply);
-        let mut answer = visible.trim();
-        for _ in 0..MAX_STOP_PHRASES {
-            let Some(less) = self.tree.slots.iter().find_map(|slot| slot.leaf.trim_reply(answer)) else { break };
-            answer = less.trim();
-        }
-        answer.into()
     }
 
     /// Once the final answer has come, fires the limits that it was the last call for.

@@ -8,7 +8,7 @@ mod score;
 mod tune;
 
 pub use limits::{LOOP_REPEATS, Limits, Sample, TOOL_ERRORS};
-pub use score::{Score, GroupScore};
+pub use score::{GroupScore, Score};
 pub use tune::{Tuned, tune};
 
 /// How a recorded run really ended.

@@ -6,7 +6,7 @@
 
 use serde::Serialize;
 
-use super::{LOOP_REPEATS, Limits, Sample, Score, TOOL_ERRORS, Label};
+use super::{LOOP_REPEATS, Label, Limits, Sample, Score, TOOL_ERRORS};
 use crate::json::ToJson;
 use crate::model::usage::add;
 use crate::text::Hash;

@@ -4,12 +4,11 @@ pub mod value;
 
 use wasm_bindgen::prelude::*;
 
-use crate::replay::{LOOP_REPEATS, Sample, Score, TOOL_ERRORS, Label, Trace, tune};
+use crate::replay::{LOOP_REPEATS, Label, Sample, Score, TOOL_ERRORS, Trace, tune};
 use value::to_js;
 
 fn trace(is_good: Option<bool>, totals: &[f64]) -> Trace {
-    let label =
-        is_good.map_or(Label::Unknown, |good| if good { Label::Success } else { Label::Failure });
+    let label = is_good.map_or(Label::Unknown, |good| if good { Label::Success } else { Label::Failure });
     Trace { label, totals: counts(totals) }
 }
 

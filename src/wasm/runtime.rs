@@ -3,7 +3,7 @@
 use wasm_bindgen::prelude::*;
 
 use crate::Result;
-use crate::runtime::{AgentType, Runtime, Instruction, Intervention};
+use crate::runtime::{AgentType, Instruction, Intervention, Runtime};
 
 type Ticket = u32;
 

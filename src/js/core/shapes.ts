@@ -127,7 +127,7 @@ reason: string,
  */
 limit?: number,
 /**
- * The figure that was held against the limit.
+ * The figure that was compared with the limit.
  */
 observed?: number,
 /**
@@ -185,7 +185,7 @@ fired: boolean,
  */
 limit?: number,
 /**
- * The figure that is held against the limit, as it was when it fired. Tokens and cost are as they are now.
+ * The figure that is compared with the limit, as it was when it fired. Tokens and cost are as they are now.
  */
 observed?: number,
 /**
@@ -316,7 +316,7 @@ seconds?: number, };
 // What follows passes only between the engine and the package.
 
 /**
- * What the host says of a run each time that it starts or resumes it. Snapshots hold none of it.
+ * The options that the host gives a run each time that it starts or resumes it. Snapshots contain none of it.
  */
 export type EngineSettings = {
 /**
@@ -379,7 +379,7 @@ resource: Resource,
  */
 limit: number,
 /**
- * What has been.
+ * What has been spent.
  */
 spent: number,
 /**
@@ -397,7 +397,7 @@ usualCost?: number, };
 export type WrapUpScope = "never" | "shared" | "any";
 
 /**
- * The answer to a [`CallRequest`]. If it is empty, the run has stopped or has a claim to verify.
+ * The result of a [`CallRequest`]. If it is empty, the run has stopped or has a claim to verify.
  */
 export type Admission = {
 /**
@@ -426,7 +426,7 @@ input?: Spend,
 rate?: number, };
 
 /**
- * Leave to make one call.
+ * Permission to make one call.
  */
 export type Permit = {
 /**
@@ -480,7 +480,7 @@ stop?: Stop,
  */
 listening?: Array<boolean>,
 /**
- * A call that has outgrown what its budgets hold for it.
+ * A call that has outgrown what its budgets have reserved for it.
  */
 outgrown?: number,
 /**

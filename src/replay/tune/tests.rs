@@ -16,8 +16,7 @@ fn run(label: Label, steps: u64, tokens_a_step: u64) -> Sample {
 fn picks_the_limit_that_tells_good_runs_from_failed_ones() {
     let good = || run(Label::Success, 5, 100);
     let looping = Sample { loops: [None, None, None, Some(4), Some(3), Some(3)], ..run(Label::Failure, 5, 100) };
-    let failing =
-        Sample { tool_errors: [None, None, None, Some(4), Some(3), Some(3)], ..run(Label::Failure, 5, 100) };
+    let failing = Sample { tool_errors: [None, None, None, Some(4), Some(3), Some(3)], ..run(Label::Failure, 5, 100) };
     let rows = [
         (run(Label::Failure, 40, 1), Limits { max_steps: Some(5), ..Limits::default() }),
         (run(Label::Failure, 5, 1000), Limits { max_total_tokens: Some(501), ..Limits::default() }),
