@@ -9,6 +9,7 @@
 //! | `calls`       | The rest of a call's life, and the tool calls that it makes   |
 //! | `stream`      | Deltas                                                        |
 //! | `billing`     | Estimating and charging usage                                 |
+//! | `pricing`     | Looking up what usage costs                                   |
 //! | `verdict`     | Deciding that the run has stopped                             |
 //! | `completion`  | Claims that the work is done, and their verification          |
 //! | `clock`       | Run time, pauses and deadlines                                |
@@ -36,6 +37,7 @@ mod hosted;
 mod limits;
 mod messages;
 mod news;
+mod pricing;
 mod snapshot;
 mod status;
 mod stream;
