@@ -162,7 +162,7 @@ class TracedRun {
     this.#instruments.tokens.record(usage.outputTokens, { ...counted, "gen_ai.token.type": "output" });
   }
 
-  /** A call that outlasts the stop is heard of only by its usage. Any other usage is a child's or a tool's. */
+  /** A call that outlasts the stop is seen only through its usage. Any other usage is a child's or a tool's. */
   #countLateCall(usage: Usage): void {
     const [id, call] = (this.#hasStopped && [...this.#calls][0]) || [];
     if (call && this.#calls.delete(id as number)) this.#count(usage, call.group);

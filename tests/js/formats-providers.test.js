@@ -5,8 +5,8 @@ import { Agent, Runner } from "@openai/agents";
 import { LoopTermination, MaxToolCallTermination, toMessages } from "haltwise";
 import { estimateInput } from "../../dist/call/estimate.js";
 import { readCandidates, readGeminiContent } from "../../dist/formats/gemini/messages.js";
-import { Transcript } from "../../dist/formats/transcript.js";
 import { readUsage } from "../../dist/formats/usage.js";
+import { MessageWriter } from "../../dist/formats/writer.js";
 import { agentsModel } from "../support/framework-models.js";
 import { clients, outputText, wire } from "../support/provider-clients.js";
 
@@ -334,7 +334,7 @@ test("Gemini's own responses and contents", async () => {
   const fetch = async () => Response.json(wire.gemini(usage, "STOP", { content: { role: "model", parts } }));
   const { models } = new GoogleGenAI({ apiKey: "scripted", httpOptions: { fetch } });
 
-  const out = new Transcript("ada");
+  const out = new MessageWriter("ada");
   readCandidates(await models.generateContent({ model: "m", contents: "Hi" }), out, "response");
   readGeminiContent(
     { role: "user", parts: [{ functionResponse: { name: "f", response: { error: "No" } } }] },

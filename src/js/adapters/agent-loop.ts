@@ -165,7 +165,7 @@ export class AgentLoop {
   /** Pauses the idle clock until the next step begins, while the run waits for something other than a model. */
   pauseIdle(): void {
     this.#resumeIdle?.();
-    this.#resumeIdle = this.run.holdIdle();
+    this.#resumeIdle = this.run.pauseIdle();
   }
 
   /** Aborts any model request or tool that is still running. */

@@ -5,7 +5,7 @@ import type { ModelCall } from "../call/model-call.js";
 import { messageOf } from "../core/errors.js";
 import type { Message } from "../core/message.js";
 import type { DeltaKind } from "../core/shapes.js";
-import { objectOrEmpty, word } from "../formats/fields.js";
+import { objectOrEmpty, stringOrEmpty } from "../formats/fields.js";
 import { readUsage } from "../formats/usage.js";
 import type { Run } from "../run/run.js";
 
@@ -72,7 +72,7 @@ export class Exchange {
   /** Pauses the idle clock while the provider runs a tool, such as a web search, during which nothing streams. */
   setProviderTool(id: unknown, isRunning: boolean): void {
     this.#providerTools.get(id)?.();
-    if (isRunning && !this.call.charged) this.#providerTools.set(id, this.run.holdIdle());
+    if (isRunning && !this.call.charged) this.#providerTools.set(id, this.run.pauseIdle());
   }
 
   /** Call it once nothing more will stream. */
@@ -94,5 +94,5 @@ export class Exchange {
 
 /** An error's message, with the provider's response body if the AI SDK has attached it. */
 function errorText(error: unknown): string {
-  return `${messageOf(error)} ${word(objectOrEmpty(error).responseBody)}`;
+  return `${messageOf(error)} ${stringOrEmpty(objectOrEmpty(error).responseBody)}`;
 }

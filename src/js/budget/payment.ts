@@ -37,9 +37,9 @@ export class CallPayment implements Payment {
     const [payer, fresh] = [this.#payer, this.#fresh];
     // Other calls of the run get replies too, so this one's figures are given at the very moment that it asks.
     if (fresh) payer.sendToEngine(fresh.map(({ spent, held }) => ({ spent: plus(spent, [this.#margin, 0, 0]), held })));
-    const isOutOfPatience = this.#waitedMs >= payer.client.settings.waitMs;
+    const hasWaitTimedOut = this.#waitedMs >= payer.client.settings.waitMs;
     const isCurrent = !fresh || payer.isCurrent(this.#hold as Hold);
-    const answer = question({ reserved: this.reserved, hasFreshAccounts: fresh !== undefined, isOutOfPatience });
+    const answer = question({ reserved: this.reserved, hasFreshAccounts: fresh !== undefined, hasWaitTimedOut });
     if (!isCurrent) payer.markStale();
     return answer;
   }

@@ -69,7 +69,7 @@ export async function beginCall(run: Run, options: HostCallOptions): Promise<Mod
       }
       const isForBudget = admission.reserve || admission.waitForBudget;
       const place = isForBudget ? undefined : line?.joinLine();
-      releaseIdle ??= run.holdIdle();
+      releaseIdle ??= run.pauseIdle();
       if (isForBudget) {
         await payment?.pursue(admission);
         continue;

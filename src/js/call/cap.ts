@@ -32,7 +32,7 @@ export function lowerCap(error: string, cap: number): number | undefined {
   return room < cap ? room : USUAL_CAPS.find((usual) => usual < cap);
 }
 
-/** The cap to try next if the error refuses `cap` as too small. The run still cuts the response at its own limit. */
+/** The cap to try next if the error refuses `cap` as too small. The run still aborts the response at its own limit. */
 export function raiseCap(error: string, cap: number): number | undefined {
   const least = Number(/(?:>=|be at least) ?(\d+)/.exec(error)?.[1] ?? SMALLEST_CAP);
   return cap < least && /max\w*tokens/i.test(error) && !reachedCap(error) ? least : undefined;

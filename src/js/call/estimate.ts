@@ -1,4 +1,6 @@
-/** Usage for the calls whose provider reported none. The engine estimates text; this says which text a call holds. */
+/**
+ * Usage for the calls whose provider reported none. The engine estimates text; this says which text a call contains.
+ */
 
 import { isBytes, isObject } from "../core/arguments.js";
 import type { Message } from "../core/message.js";
@@ -17,7 +19,7 @@ const MIN_MEDIA_BYTES = 200;
 /** The fields of a request that the model is shown. Gemini's SDK has the last of them in `config`. */
 const REQUEST =
   /^(system(Message|Instructions?)?|instructions|messages|history|input|contents|documents|functions|prompt|handoffs|tool(s|Config)|response_?format|config)$/i;
-/** The fields of a message, a part or a tool that hold text or more parts, and those that are sent as JSON. */
+/** The fields of a message, a part or a tool that contain text or more parts, and those that are sent as JSON. */
 const TEXT =
   /^(content|parts|text|thinking|reasoning_content|summary|(tool)?name|(tool)?description|tool(s|_calls|Use|Result|Spec)|function(Call|Response|Declarations)?|systemInstruction)$/i;
 const VALUE = /^(arg(ument)?s|input|output|response|parameters(JsonSchema)?|(input_?)?schema)$/i;

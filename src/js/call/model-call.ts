@@ -12,7 +12,7 @@ import { type CallObserver, observers } from "./observer.js";
 import { Step } from "./step.js";
 
 /**
- * One model call that a monitor has admitted. It is charged once: by `end`, by `fail`, or as cut when the run is
+ * One model call that a monitor has admitted. It is charged once: by `end`, by `fail`, or as aborted when the run is
  * interrupted or ended. `Cap` is `number` if you gave a cap of your own.
  */
 export class ModelCall<Cap extends number | undefined = number | undefined> {
@@ -60,7 +60,7 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     return new ModelCall(run, call, permit, request);
   }
 
-  /** Aborts when the call is cut. Reading it arms the deadline's timer until the call ends. */
+  /** Aborts when the run stops the call. Reading it arms the deadline's timer until the call ends. */
   get signal(): AbortSignal {
     const [run, call] = [this.#run, this.#call];
     this.#controller ??= new AbortController();
@@ -69,7 +69,7 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     return this.#controller.signal;
   }
 
-  /** What it has been charged, once it has ended or been cut. @internal */
+  /** What it has been charged, once it has ended or been aborted. @internal */
   get charged(): Usage | undefined {
     return this.#call.charged;
   }
@@ -82,7 +82,7 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
     if (text) observer?.streamed(this, text, kind ?? "text");
   }
 
-  /** Takes figures that the provider has given so far. Later ones replace earlier ones. A cut call is charged by them. */
+  /** Takes figures that the provider has given so far. Later ones replace earlier ones. They price an aborted call. */
   report(usage: Partial<Usage>): void {
     expect(usage, anObject, "usage", "invalid_message");
     if (this.#ending) return;
@@ -99,7 +99,7 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
 
   /**
    * Takes the whole response, and the provider's own word for how it ended. Usage that is missing, or all zeros, is
-   * estimated. After a cut, this corrects the charge.
+   * estimated. After an abort, this corrects the charge.
    *
    * If the response calls tools, the verdict waits for `step.end()`. After text, a limit that has just been reached
    * waits for `tryComplete()` or the next `beginCall()`, so it is the outcome only if another call was wanted.

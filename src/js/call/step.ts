@@ -9,7 +9,7 @@ import { REFUSALS } from "./wording.js";
 type OnResults = (results: readonly Message[]) => void;
 
 /**
- * A response's tool calls, from `call.end()` until their results. The idle clock is held meanwhile.
+ * A response's tool calls, from `call.end()` until their results. The idle clock is paused meanwhile.
  *
  * @example
  * const results = await Promise.all(calls.map(async ({ id, name, arguments: input }) => {

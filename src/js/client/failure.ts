@@ -3,7 +3,7 @@
 import { isObject } from "../core/arguments.js";
 import { type ErrorCode, messageOf } from "../core/errors.js";
 import { parseJson } from "../core/stringify.js";
-import { objectOrEmpty, word } from "../formats/fields.js";
+import { objectOrEmpty, stringOrEmpty } from "../formats/fields.js";
 
 /** A failed request. It stays inside the client, since `detail` may echo a credential until `Endpoint` redacts it. */
 export class Failure {
@@ -19,7 +19,7 @@ export class Failure {
 
 /** Whether Node's `fetch` gave up on a connection that was open, which it does after 300 s without a byte. */
 export function isFetchTimeout(thrown: unknown): boolean {
-  return /^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(word(objectOrEmpty(objectOrEmpty(thrown).cause).code));
+  return /^UND_ERR_(HEADERS|BODY)_TIMEOUT$/.test(stringOrEmpty(objectOrEmpty(objectOrEmpty(thrown).cause).code));
 }
 
 function timedOut(code: ErrorCode, thrown: unknown): Failure {

@@ -1,7 +1,7 @@
 /** Pictures, audio and files as the content parts of Chat Completions. */
 
 import { isBytes } from "../core/arguments.js";
-import { broken, type Fields, objectOrEmpty, word } from "../formats/fields.js";
+import { type Fields, invalidMessage, objectOrEmpty, stringOrEmpty } from "../formats/fields.js";
 import { base64Of, MEDIA_KIND, mediaOf } from "../formats/media.js";
 
 const UNSENDABLE = "cannot be sent: Chat Completions takes pictures, and WAV, MP3 and PDF files given as data";
@@ -13,8 +13,8 @@ export function mediaParts(data: unknown, path?: string): Fields[] {
     const part = toPart(item);
     if (part) return [part];
     const { type, fileData } = objectOrEmpty(item);
-    const isMedia = MEDIA_KIND.test(word(type)) || fileData || mediaOf(item)?.isInline;
-    if (path && isMedia) throw broken(isList ? `${path}[${index}]` : path, UNSENDABLE);
+    const isMedia = MEDIA_KIND.test(stringOrEmpty(type)) || fileData || mediaOf(item)?.isInline;
+    if (path && isMedia) throw invalidMessage(isList ? `${path}[${index}]` : path, UNSENDABLE);
     return [];
   });
 }
@@ -22,7 +22,7 @@ export function mediaParts(data: unknown, path?: string): Fields[] {
 /** The part to send for one item in any provider's or framework's form, if there is one. */
 export function toPart(item: unknown): Fields | undefined {
   const fields = objectOrEmpty(item);
-  const kind = word(fields.type);
+  const kind = stringOrEmpty(fields.type);
   const { url: address, format: codec, file_data, file_id } = objectOrEmpty(fields[kind]);
   const isReady = /^(image_url|video_url|input_audio|file)$/.test(kind) && (address || codec || file_data || file_id);
   if (isReady) return fields;
@@ -35,6 +35,6 @@ export function toPart(item: unknown): Fields | undefined {
   if (type.startsWith("image") && /^(data:image\/|https?:)/.test(url)) return { type: "image_url", image_url: { url } };
   const format = /^audio.*wav/.test(type) ? "wav" : /^audio\/(mp3|mpeg)/.test(type) && "mp3";
   if (isInline && format) return { type: "input_audio", input_audio: { data, format } };
-  const filename = word(fields.filename) || "file.pdf";
+  const filename = stringOrEmpty(fields.filename) || "file.pdf";
   return isInline && type === "application/pdf" ? { type: "file", file: { filename, file_data: url } } : undefined;
 }

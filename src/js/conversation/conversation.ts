@@ -188,7 +188,7 @@ export class Conversation {
     this.#log.put({ id: newId(), continues, messages: [], progress: { ...progress, state, ending } });
   }
 
-  /** Between runs, shows what the log holds. */
+  /** Between runs, shows what is in the log. */
   #showSaved(): void {
     if (this.#live) return;
     if (this.#saved.source !== this.#log.messages) this.#saved = this.#viewLog();

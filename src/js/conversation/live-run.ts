@@ -21,7 +21,7 @@ export class LiveRun {
   /** Undefined once the conversation has been cleared. */
   #page: { log: Log; show: Show } | undefined;
   #continues: string | undefined;
-  /** The messages that the team was given, which earlier entries hold. */
+  /** The messages that the team was given, which are in earlier entries. */
   #given: readonly Message[] = [];
   #messages: readonly Message[] = [];
   #draft: ConversationSnapshot["draft"] = null;

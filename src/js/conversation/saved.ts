@@ -56,7 +56,9 @@ export function writeEntries(entries: readonly Entry[]): string {
 
 const texts = new WeakMap<Message, string>();
 
-/** A tool's result may hold anything, cycles and BigInts included, so this is slow enough to be worth remembering. */
+/**
+ * A tool's result may contain anything, cycles and BigInts included, so this is slow enough to be worth remembering.
+ */
 function textOf(message: Message): string {
   const text = texts.get(message) ?? stringify(message);
   texts.set(message, text);

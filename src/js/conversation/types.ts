@@ -38,6 +38,8 @@ export type ConversationSnapshot = {
   readonly answer: string | null;
   /** Whether `continue` would get any further, as it does after Stop, a reload or an error. */
   readonly canContinue: boolean;
-  /** The storage is full, or holds something unreadable. The chat goes on in memory, and what was stored is left alone. */
+  /**
+   * The storage is full, or has something unreadable. The chat goes on in memory, and what was stored is left alone.
+   */
   readonly storageError: Error | null;
 };

@@ -2,7 +2,7 @@
  * Keeps the engine's memory flat, with no `free()` for users to call.
  *
  * Finalizers do not run during synchronous work, and WebAssembly memory never shrinks, so a loop that starts many
- * runs would grow it for good. Instead the engine holds only the objects that were used lately. The rest are parked
+ * runs would grow it for good. Instead the engine keeps only the objects that were used lately. The rest are parked
  * as bytes on JavaScript's heap, where they are collected like anything else, and revived if they are used again.
  */
 

@@ -48,7 +48,7 @@ export type CallRequest = {
 };
 
 /** Where a call stands with its budgets. */
-export type BudgetTerms = { reserved: Spend | undefined; hasFreshAccounts: boolean; isOutOfPatience: boolean };
+export type BudgetTerms = { reserved: Spend | undefined; hasFreshAccounts: boolean; hasWaitTimedOut: boolean };
 
 export type Readable = {
   stop: Stop | null;
@@ -66,7 +66,7 @@ export type Readable = {
   snapshot: Json;
 };
 
-/** A longer reason is cut, since the engine keeps it and every snapshot repeats it. */
+/** A longer reason is truncated, since the engine keeps it and every snapshot repeats it. */
 const MAX_REASON = 16_384;
 
 /** `number` and `flag` are the action's arguments, if it has any. */
@@ -113,7 +113,7 @@ function writeRequest(request: CallRequest, terms?: BudgetTerms): void {
     .flag(terms !== undefined)
     .flag(terms?.reserved !== undefined);
   if (terms?.reserved) frame.spend(terms.reserved);
-  frame.flag(terms?.hasFreshAccounts ?? false).flag(terms?.isOutOfPatience ?? false);
+  frame.flag(terms?.hasFreshAccounts ?? false).flag(terms?.hasWaitTimedOut ?? false);
 }
 
 export const launch = (id: number) => plain(Action.Launch, id);
@@ -205,7 +205,7 @@ export const tick = plain(Action.Tick);
 
 export const pause = (isPaused: boolean) => plain(Action.Pause, 0, isPaused);
 
-export const holdIdle = (isHeld: boolean) => plain(Action.PauseIdle, 0, isHeld);
+export const pauseIdle = (isHeld: boolean) => plain(Action.PauseIdle, 0, isHeld);
 
 export const beginTests = plain(Action.BeginTests);
 

@@ -2,22 +2,31 @@
 
 import { isError } from "../core/arguments.js";
 import { messageOf } from "../core/errors.js";
-import { type Fields, mapObjectsAt, nameAt, objectAt, objectOrEmpty, objectsIn, stringAt, word } from "./fields.js";
-import { type MessageBuilder, plain, roleOf, type Transcript } from "./transcript.js";
+import {
+  type Fields,
+  mapObjectsAt,
+  nameAt,
+  objectAt,
+  objectOrEmpty,
+  objectsIn,
+  stringAt,
+  stringOrEmpty,
+} from "./fields.js";
 import { searchesIn, servedBy, toUsage } from "./usage.js";
+import { flattenText, type MessageBuilder, type MessageWriter, roleOf } from "./writer.js";
 
 const DENIED = "The call was denied.";
 
 /** In a model message a tool's output is wrapped as `{type, value}`. */
 export function readModelPart(part: Fields, builder: MessageBuilder, path: string): boolean {
   const { type, value, reason } = objectOrEmpty(part.output);
-  if (part.type !== "tool-result" || !/^((error-)?(text|json)|content|execution-denied)$/.test(word(type))) {
+  if (part.type !== "tool-result" || !/^((error-)?(text|json)|content|execution-denied)$/.test(stringOrEmpty(type))) {
     return readStepPart(part, builder, path);
   }
   // Only the provider's own tools have results inside the assistant's message.
   if (builder.role === "agent") return false;
-  const output = type === "execution-denied" ? (reason ?? DENIED) : type === "content" ? plain(value) : value;
-  return readStepPart({ ...part, output, isError: /^(error|execution)/.test(word(type)) }, builder, path);
+  const output = type === "execution-denied" ? (reason ?? DENIED) : type === "content" ? flattenText(value) : value;
+  return readStepPart({ ...part, output, isError: /^(error|execution)/.test(stringOrEmpty(type)) }, builder, path);
 }
 
 function readStepPart(part: Fields, builder: MessageBuilder, path: string): boolean {
@@ -34,7 +43,7 @@ function readStepPart(part: Fields, builder: MessageBuilder, path: string): bool
 }
 
 /** A step's `response.messages` may repeat earlier steps, so only its own content is read. */
-export function readStep(step: Fields, out: Transcript, path: string): void {
+export function readStep(step: Fields, out: MessageWriter, path: string): void {
   const builder = out.begin("agent");
   if (step.content) builder.read(step.content, `${path}.content`, readStepPart);
   else {
@@ -64,13 +73,13 @@ function billedExtras({ providerMetadata, content }: Fields): unknown[] {
 }
 
 /** The assistant's UI message contains all the steps of a turn, and each call contains its own result. */
-export function readUiMessage(fields: Fields, out: Transcript, path: string): void {
+export function readUiMessage(fields: Fields, out: MessageWriter, path: string): void {
   const role = roleOf(fields, path);
   let builder: MessageBuilder | undefined;
   mapObjectsAt(fields, "parts", path, (part, at) => {
     if (part.type === "step-start") {
       builder = undefined;
-    } else if (!builder && role === "agent" && word(part.type).startsWith("data-")) {
+    } else if (!builder && role === "agent" && stringOrEmpty(part.type).startsWith("data-")) {
       // The application wrote this, not the model, so it opens no step.
       out.begin("tool").unread.push(part);
     } else {
@@ -82,7 +91,7 @@ export function readUiMessage(fields: Fields, out: Transcript, path: string): vo
 }
 
 function readUiTool(part: Fields, builder: MessageBuilder, path: string): boolean {
-  const type = word(part.type);
+  const type = stringOrEmpty(part.type);
   if (part.providerExecuted || !(type.startsWith("tool-") || type === "dynamic-tool")) return false;
   // Before version 5 the call is one level down.
   const isNested = type === "tool-invocation" && part.toolInvocation;

@@ -3,9 +3,9 @@
 import { isStep, type Message, type ToolCall, type ToolResult } from "../core/message.js";
 import type { MessageType } from "../core/shapes.js";
 import { toText } from "../core/stringify.js";
-import { type Fields, invalidField, mapObjectsAt, nameAt, objectOrEmpty, stringAt, word } from "./fields.js";
-import type { Transcript } from "./transcript.js";
+import { type Fields, invalidField, mapObjectsAt, nameAt, objectOrEmpty, stringAt, stringOrEmpty } from "./fields.js";
 import { toUsage } from "./usage.js";
+import type { MessageWriter } from "./writer.js";
 
 const TYPES: Record<string, MessageType> = {
   TextMessage: "text",
@@ -17,8 +17,8 @@ const TYPES: Record<string, MessageType> = {
 };
 
 /** Reads the message if it is AutoGen's, and says whether it was. */
-export function readAutoGen(fields: Fields, out: Transcript, path: string): boolean {
-  const kind = word(fields.type);
+export function readAutoGen(fields: Fields, out: MessageWriter, path: string): boolean {
+  const kind = stringOrEmpty(fields.type);
   if (readModelMessage(kind, fields, out, path)) return true;
   if (!("models_usage" in fields || (fields.source !== undefined && /^[A-Z]\w*(Message|Event)\b/.test(kind)))) {
     return false;
@@ -45,7 +45,7 @@ export function readAutoGen(fields: Fields, out: Transcript, path: string): bool
 }
 
 /** The messages of a model's context, as in an agent's saved state. Its system message reads as LangChain's. */
-function readModelMessage(kind: string, fields: Fields, out: Transcript, path: string): boolean {
+function readModelMessage(kind: string, fields: Fields, out: MessageWriter, path: string): boolean {
   if (kind === "UserMessage") {
     out.begin("user", stringAt(fields, "source", path)).text = multimodalText(fields.content, path);
   } else if (kind === "AssistantMessage") {

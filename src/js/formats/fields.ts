@@ -6,7 +6,7 @@ import { HaltwiseError } from "../core/errors.js";
 export type Fields = Record<string, unknown>;
 
 /** The error for a message that cannot be read. */
-export function broken(path: string, cause: string): HaltwiseError {
+export function invalidMessage(path: string, cause: string): HaltwiseError {
   return new HaltwiseError("invalid_message", cause, { path });
 }
 
@@ -32,7 +32,7 @@ export function objectsIn(list: unknown): Fields[] {
 }
 
 /** Returns the value if it is a string, and otherwise "". `String(value)` could throw. */
-export function word(value: unknown): string {
+export function stringOrEmpty(value: unknown): string {
   return typeof value === "string" ? value : "";
 }
 
@@ -74,7 +74,7 @@ export function mapObjectsAt<T>(
 export function onlyChoice(fields: Fields, key: string, path: string): Fields {
   const [choice, ...others] = mapObjectsAt(fields, key, path, (item) => item);
   if (choice && !others.length) return choice;
-  throw broken(`${path}.${key}`, `must hold one choice, not ${choice ? others.length + 1 : 0}`);
+  throw invalidMessage(`${path}.${key}`, `must hold one choice, not ${choice ? others.length + 1 : 0}`);
 }
 
 /** The choice with index 0, if an event of a stream has it. */
@@ -87,5 +87,5 @@ export function firstChoice(list: unknown): Fields {
 export function isTruncated(reason: unknown): boolean {
   const reasons =
     /^(length|content.filter(ed)?|max_(output_)?tokens|model_length|model_context_window_exceeded|incomplete|abort|insufficient_.*)$/i;
-  return reasons.test(word(reason));
+  return reasons.test(stringOrEmpty(reason));
 }

@@ -6,12 +6,12 @@ import type { Usage } from "../core/shapes.js";
 import { readStep, readUiMessage } from "./ai-sdk.js";
 import { readAutoGen } from "./autogen.js";
 import { readChatMessage, readCompletion } from "./chat-completions/messages.js";
-import { broken, type Fields, invalidField, mapObjectsAt, objectAt, objectOrEmpty } from "./fields.js";
+import { type Fields, invalidField, invalidMessage, mapObjectsAt, objectAt, objectOrEmpty } from "./fields.js";
 import { readLangChain } from "./langchain.js";
 import { isOwn, readOwn } from "./own.js";
 import { isItem, isUnknownItem, readItem, readResponse } from "./responses/messages.js";
-import { Transcript } from "./transcript.js";
 import { toUsage } from "./usage.js";
+import { MessageWriter } from "./writer.js";
 
 /**
  * Reads a message, a list or a whole response, in our own, OpenAI, Anthropic, AI SDK, LangChain or AutoGen form.
@@ -29,7 +29,7 @@ export function toMessages(
 ): Message[] {
   expectOptions(options, { source: optional(aName), usage: anything });
   const usage = toUsage(options.usage ?? usageOfRun(input));
-  const out = new Transcript(options.source);
+  const out = new MessageWriter(options.source);
   readInput(input, out, "input");
   return usage ? withUsage(out.end(), usage, options.source) : out.end();
 }
@@ -40,8 +40,8 @@ function usageOfRun(input: unknown): unknown {
   return rawResponses && objectOrEmpty(state).usage;
 }
 
-function readInput(input: unknown, out: Transcript, path: string): void {
-  const read = (fields: Fields, at: string) => readOne(fields, out, at);
+function readInput(input: unknown, out: MessageWriter, path: string): void {
+  const read = (fields: Fields, at: string) => readAnyMessage(fields, out, at);
   if (Array.isArray(input)) {
     for (const [index, item] of input.entries()) read(objectAt(item, `${path}[${index}]`), `${path}[${index}]`);
   } else if (!isObject(input)) throw invalidField(input, "a message, a list of messages or a response", path);
@@ -57,7 +57,7 @@ function readInput(input: unknown, out: Transcript, path: string): void {
 }
 
 /** @internal */
-export function readOne(fields: Fields, out: Transcript, path: string): void {
+export function readAnyMessage(fields: Fields, out: MessageWriter, path: string): void {
   const { type, role } = fields;
   const isTagged = type !== undefined || "models_usage" in fields || "_getType" in fields;
   if (isTagged && (readAutoGen(fields, out, path) || readLangChain(fields, out, path))) return;
@@ -67,12 +67,17 @@ export function readOne(fields: Fields, out: Transcript, path: string): void {
   else if (role) readChatMessage(fields, out, path);
   else if (fields.choices) readCompletion(fields, out, path);
   else if (Array.isArray(fields.steps)) mapObjectsAt(fields, "steps", path, (step, at) => readStep(step, out, at));
-  else if (fields.then || fields.steps) throw broken(path, "is a promise or a stream; await the response first");
+  else if (fields.then || fields.steps)
+    throw invalidMessage(path, "is a promise or a stream; await the response first");
   else if (fields.finishReason) readStep(fields, out, path);
   else if (Array.isArray(fields.output)) readResponse(fields, out, path);
   else if (out.source && typeof fields.content === "string") readOwn(fields, out, path);
   else if (isUnknownItem(fields, out)) readItem(fields, out, path);
-  else throw broken(path, "is not a message or a response in any known form: it has no source, role or known type");
+  else
+    throw invalidMessage(
+      path,
+      "is not a message or a response in any known form: it has no source, role or known type",
+    );
 }
 
 function withUsage(messages: Message[], usage: Usage, source = "assistant"): Message[] {

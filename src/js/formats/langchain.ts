@@ -3,10 +3,10 @@
 import { isObject } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
 import { readChatMessage } from "./chat-completions/messages.js";
-import { type Fields, mapObjectsAt, objectOrEmpty, objectsIn, word } from "./fields.js";
+import { type Fields, mapObjectsAt, objectOrEmpty, objectsIn, stringOrEmpty } from "./fields.js";
 import { addItem } from "./responses/messages.js";
-import type { Transcript } from "./transcript.js";
 import { searchesIn, servedBy, toUsage } from "./usage.js";
+import type { MessageWriter } from "./writer.js";
 
 /** A message's `type`, or the name of its class. */
 const KIND = /^(human|ai|system|tool|function|chat|generic)(message(chunk)?)?$/i;
@@ -14,10 +14,10 @@ const KIND = /^(human|ai|system|tool|function|chat|generic)(message(chunk)?)?$/i
 const CALL_BLOCK = /^(tool_use|(invalid_)?tool_call(_chunk)?|function_?call|input_json_delta)$/i;
 
 /** Reads the message if it is LangChain's, and says whether it was. */
-export function readLangChain(outer: Fields, out: Transcript, outerPath: string): boolean {
+export function readLangChain(outer: Fields, out: MessageWriter, outerPath: string): boolean {
   const serialised = outer.lc && Array.isArray(outer.id) ? outer.id.at(-1) : undefined;
   const written = serialised ?? outer.type ?? (typeof outer._getType === "function" && outer._getType());
-  const kind = KIND.exec(word(written))?.[1]?.toLowerCase();
+  const kind = KIND.exec(stringOrEmpty(written))?.[1]?.toLowerCase();
   if (!kind) return false;
   const key = ["kwargs", "data"].find((key) => isObject(outer[key]) && outer.content === undefined);
   const fields = key ? objectOrEmpty(outer[key]) : outer;
@@ -27,12 +27,12 @@ export function readLangChain(outer: Fields, out: Transcript, outerPath: string)
   const metadata = objectOrEmpty(fields.response_metadata);
   const { content } = fields;
   // A call that could not be parsed may lack even a name. So do the streamed arguments of a tool that Anthropic ran.
-  const ranItsOwn = objectsIn(content).some(({ type }) => /^(server|mcp)_tool_use$/.test(word(type)));
+  const ranItsOwn = objectsIn(content).some(({ type }) => /^(server|mcp)_tool_use$/.test(stringOrEmpty(type)));
   const invalid = mapObjectsAt(fields, "invalid_tool_calls", path, (call) =>
     ranItsOwn && !call.name ? [] : { ...call, name: call.name || "invalid" },
   );
   const calls = [...mapObjectsAt(fields, "tool_calls", path, (call) => call), ...invalid.flat()];
-  const isSaid = (block: unknown) => !CALL_BLOCK.test(word(objectOrEmpty(block).type));
+  const isSaid = (block: unknown) => !CALL_BLOCK.test(stringOrEmpty(objectOrEmpty(block).type));
   const message = {
     ...provider,
     role: kind === "chat" || kind === "generic" ? fields.role : kind,

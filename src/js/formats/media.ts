@@ -1,7 +1,7 @@
 /** Pictures, audio and files, in the parts that providers and frameworks wrap them in. */
 
 import { asBytes, isBytes, isObject } from "../core/arguments.js";
-import { word } from "./fields.js";
+import { stringOrEmpty } from "./fields.js";
 
 export type Media = {
   /** The media type, or as much as is known of it: `image/png`, `image`, or nothing. */
@@ -35,9 +35,9 @@ export function mediaOf(value: unknown): Media | undefined {
   for (let depth = 0; depth < 4 && isObject(data) && !isBytes(data) && !(data instanceof URL); depth++) {
     const part = data;
     if (part.type === "text") return undefined;
-    type ||= word(part.mediaType ?? part.media_type ?? part.mimeType ?? part.mime_type);
+    type ||= stringOrEmpty(part.mediaType ?? part.media_type ?? part.mimeType ?? part.mime_type);
     key = Object.keys(part).find((name) => CONTENT_FIELD.test(name) && part[name]) ?? "";
-    kind ||= MEDIA_KIND.exec(word(part.type))?.[0].replace("screenshot", "image") ?? "";
+    kind ||= MEDIA_KIND.exec(stringOrEmpty(part.type))?.[0].replace("screenshot", "image") ?? "";
     data = part[key];
   }
   // Bytes come back from a stored run as a list of numbers.

@@ -3,9 +3,9 @@
 import { aCount, expect } from "../core/arguments.js";
 import { type Message, withType } from "../core/message.js";
 import { readBatch } from "../engine/batch.js";
-import { broken, type Fields, mapObjectsAt, nameAt, stringAt, word } from "./fields.js";
-import { roleOf, type Transcript } from "./transcript.js";
+import { type Fields, invalidMessage, mapObjectsAt, nameAt, stringAt, stringOrEmpty } from "./fields.js";
 import { toUsage } from "./usage.js";
+import { type MessageWriter, roleOf } from "./writer.js";
 
 const TYPES = ["text", "data", "stop", "handoff", "tool-call", "tool-result", "reasoning", "completion", "event"];
 const OPTIONAL = [
@@ -27,16 +27,16 @@ export function isOwn({ type, source, role, content, calls, results, tool_calls,
   if (calls || results) return Boolean(type || source);
   if (role && (tool_calls || parts || Array.isArray(content))) return false;
   if (source === undefined) return type !== "text" && typeof content === "string" && TYPES.includes(type as string);
-  return !/^(tool|function)$/i.test(word(role));
+  return !/^(tool|function)$/i.test(stringOrEmpty(role));
 }
 
 /** Checks one of our own messages, and adds a corrected copy. */
-export function readOwn(fields: Fields, out: Transcript, path: string): void {
+export function readOwn(fields: Fields, out: MessageWriter, path: string): void {
   const copy: Fields = { ...fields, source: fields.source ?? out.source };
   for (const key of OPTIONAL) if (copy[key] === null) delete copy[key];
   nameAt(copy, "source", path);
   if (copy.type !== undefined && !TYPES.includes(stringAt(copy, "type", path))) {
-    throw broken(`${path}.type`, `must be one of ${TYPES.join(", ")}`);
+    throw invalidMessage(`${path}.type`, `must be one of ${TYPES.join(", ")}`);
   }
   if (copy.role !== undefined) copy.role = roleOf(copy, path).replace("tool", "agent");
   if (copy.usage !== undefined) copy.usage = toUsage(copy.usage, `${path}.usage`);

@@ -2,7 +2,7 @@
 
 import { aBoolean, aCount, expect, isObject, optional } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
-import { type Fields, invalidField, objectAt, objectOrEmpty, objectsIn, stringAt, word } from "./fields.js";
+import { type Fields, invalidField, objectAt, objectOrEmpty, objectsIn, stringAt, stringOrEmpty } from "./fields.js";
 
 /** The names of the input, output and total figures. The AI SDK's providers use the first. */
 const SPELLINGS = [
@@ -99,10 +99,10 @@ function addFields(usage: Partial<Usage>, fields: Fields, count: Counter): void 
   }
   const cost = costIn(fields);
   if (cost !== undefined) usage.cost ??= cost;
-  const tiers = [fields.speed, fields.serviceTier, fields.service_tier, fields.trafficType].map(word);
+  const tiers = [fields.speed, fields.serviceTier, fields.service_tier, fields.trafficType].map(stringOrEmpty);
   const tier = tiers.find((name) => name && !STANDARD_TIER.test(name));
   if (tier) usage.serviceTier ??= tier;
-  if (word(fields.provider)) usage.provider ??= word(fields.provider);
+  if (stringOrEmpty(fields.provider)) usage.provider ??= stringOrEmpty(fields.provider);
 }
 
 /**
@@ -132,7 +132,7 @@ export function toUsage(value: unknown, path = "usage", model?: unknown, ...more
   expect(estimated ?? undefined, optional(aBoolean), `${path}.estimated`, "invalid_message");
 
   for (const report of objectsIn(more)) addReport(usage, report, countLeniently);
-  const named = stringAt(fields, "model", path) || word(model);
+  const named = stringAt(fields, "model", path) || stringOrEmpty(model);
   if (named) usage.model = named;
   if (estimated) usage.estimated = true;
   return usage;
@@ -140,7 +140,7 @@ export function toUsage(value: unknown, path = "usage", model?: unknown, ...more
 
 /** A report that names the provider, if this host's or framework's name for it shows that it sets its own prices. @internal */
 export function servedBy(name: unknown): { provider?: string } {
-  const provider = RESELLER.exec(word(name))?.[0].toLowerCase();
+  const provider = RESELLER.exec(stringOrEmpty(name))?.[0].toLowerCase();
   return provider ? { provider } : {};
 }
 

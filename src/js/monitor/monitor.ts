@@ -20,7 +20,7 @@ import { Run } from "../run/run.js";
 import { SETTINGS, type Settings } from "../run/settings.js";
 import type { Policy, RunSetup } from "../run/setup.js";
 
-/** Accepted wherever a run starts. Snapshots hold none of these, so pass them again on resuming. */
+/** Accepted wherever a run starts. Snapshots contain none of these, so pass them again on resuming. */
 export type RunSettings = Settings<Monitor>;
 
 const CALL_OPTIONS = {
@@ -36,9 +36,10 @@ const CALL_OPTIONS = {
 /** How to start a run. */
 export type StartOptions = RunSettings & {
   /**
-   * Carries on the run that `Monitor.snapshot()` saved; the time in between is free. Its stop holds, unless it was
+   * Carries on the run that `Monitor.snapshot()` saved; the time in between is free. Its stop stands, unless it was
    * cancelled, an error, a handoff, a silence or a budget's. The policy may differ only in its prices and its numeric
-   * limits, which are checked afresh. Whoever holds a snapshot can edit it, so keep it on the server if it guards your money.
+   * limits, which are checked afresh. Whoever has a snapshot can edit it, so keep it on the server if it guards your
+   * money.
    */
   snapshot?: Json;
   /**
@@ -160,7 +161,7 @@ export class Monitor {
     return this.#run.read("advice");
   }
 
-  /** What is left of the tightest of the run's limits, its parents' and its budgets as they were last heard of. */
+  /** What is left of the tightest of the run's limits, its parents' and its budgets as last reported. */
   remaining(): Remaining {
     return this.#run.read("remaining");
   }
@@ -213,14 +214,14 @@ export class Monitor {
     this.#run.cancel(reason, options.graceful);
   }
 
-  /** Ends the run on your word, by default as `completed`, and cuts any call that is open. An earlier stop stands. */
+  /** Ends the run, by default as `completed`, and aborts any call that is open. An earlier stop stands. */
   end(outcome?: Outcome, reason?: string): Stop {
     expect(outcome, optional(aString), "outcome");
     expect(reason, optional(aString), "reason");
     return this.#run.end(outcome, reason);
   }
 
-  /** Holds the clocks, a child's too, as while waiting for a person. Each call needs its own `resume()`. */
+  /** Pauses the clocks, a child's too, as while waiting for a person. Each call needs its own `resume()`. */
   pause(): void {
     this.#run.pause();
   }

@@ -1,14 +1,14 @@
-/** A recorded run's clock, which is held while a person answers, as a team's is. */
+/** A recorded run's clock, which is paused while a person replies, as a team's is. */
 
 import { roleIn } from "../core/message.js";
-import { objectOrEmpty, word } from "../formats/fields.js";
+import { objectOrEmpty, stringOrEmpty } from "../formats/fields.js";
 import type { RecordedMessage } from "./types.js";
 
 /** What shows that a user message is an environment's: its sender's name, or how its text opens. */
 const ENVIRONMENT = /^(environment|env|observation|tool)$/i;
 const OBSERVATION = /^\s*(observation( \d+)?:|<(observation|returncode|tool_response|tool_result)>)/i;
 
-/** The seconds charged by the time of each message that has a timestamp. It is empty if no wait can be judged. */
+/** The seconds charged by the time of each message that has a timestamp. It is empty if no wait can be measured. */
 export function clockOf(messages: RecordedMessage[]): Map<RecordedMessage, number> {
   const times = new Map<RecordedMessage, number>();
   if (!messages.some(({ timestamp }) => timestamp !== undefined)) return times;
@@ -30,7 +30,7 @@ export function clockOf(messages: RecordedMessage[]): Map<RecordedMessage, numbe
 
 function isFromPerson(message: RecordedMessage): boolean {
   const { source, content = "", data, results } = message;
-  if (Array.isArray(data) && data.some((part) => /approval.response$/.test(word(objectOrEmpty(part).type))))
+  if (Array.isArray(data) && data.some((part) => /approval.response$/.test(stringOrEmpty(objectOrEmpty(part).type))))
     return true;
   return roleIn(message) === "user" && !results && !ENVIRONMENT.test(source) && !OBSERVATION.test(content);
 }

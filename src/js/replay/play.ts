@@ -46,7 +46,7 @@ class Player {
     const setup: RunSetup = { clock: () => this.#now, isRecorded: true };
     if (this.#isTeam) setup.isTeam = true;
     if (willWrapUp) setup.willWrapUp = true;
-    // It is never asked, since the recording has the answers.
+    // It is never asked, since the recording has its results.
     if (moves.some(({ rejected }) => rejected))
       Object.assign(setup, { verify: () => true, maxRejections: moves.length });
     this.#run = new Run(policy, setup);
@@ -139,14 +139,16 @@ class Player {
     return this.#moves[index];
   }
 
-  /** Moves the clock on. The idle clock is held for any time in which the live run streamed, or waited for no model. */
+  /**
+   * Moves the clock on. The idle clock is paused for any time in which the live run streamed, or waited for no model.
+   */
   #isStoppedWaitingFor({ at, silence }: Move): boolean {
     if (at === undefined) return false;
     this.#longestSilence = silence ?? this.#longestSilence;
     const idleUntil = this.#quietSince + this.#longestSilence;
     this.#now = Math.max(this.#now, silence === undefined ? Math.min(at, idleUntil) : idleUntil);
     if (this.#now < at) {
-      const release = this.#run.holdIdle();
+      const release = this.#run.pauseIdle();
       this.#now = this.#quietSince = at;
       release();
     }

@@ -53,7 +53,7 @@ export function replay(condition: TerminationCondition, runs: Iterable<RunInput>
 }
 
 /**
- * Whether the run was stopped only because the policy could not judge it, as when usage has no price.
+ * Whether the run was stopped only because the policy could not check it, as when usage has no price.
  * @internal
  */
 export function isFault(stop: Stop | null): boolean {

@@ -24,7 +24,7 @@ export type Script = {
   /** The moves are those that `record` saw, and not a guess. */
   hasTimeline: boolean;
   willWrapUp: boolean;
-  /** Time can be judged. */
+  /** Time conditions can be checked. */
   hasTimes: boolean;
   /** What every response said was recorded. */
   hasText: boolean;

@@ -32,7 +32,7 @@ export type Moment = {
   messages?: number;
   /** The call that they are the response to. With no messages, it was refused. */
   call?: AskedCall | undefined;
-  /** Spending with no message: a call that was cut or failed, a child's, or a tool's. */
+  /** Spending with no message: a call that was aborted or failed, a child's, or a tool's. */
   usage?: Usage;
   /** Just before this, an agent that makes its calls unseen was asked for a final answer. */
   wrapUp?: boolean;

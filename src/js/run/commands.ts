@@ -72,7 +72,7 @@ export abstract class RunCommands {
     this.act(operations.cancel(reason, isGraceful));
   }
 
-  /** Ends the run, unless it has stopped, and cuts any call that is open. */
+  /** Ends the run, unless it has stopped, and aborts any call that is open. */
   end(outcome?: Outcome, reason?: string, origin: Cause["condition"] = "end"): Stop {
     this.act(operations.end(origin, outcome, reason));
     return this.stop as Stop;
@@ -87,12 +87,12 @@ export abstract class RunCommands {
     this.end("error", culprit ? `${culprit} failed: ${message}` : message, origin);
   }
 
-  /** Holds the idle clock, here and in the runs that this is inside. Returns the function that lets it go. */
-  holdIdle(): () => void {
+  /** Pauses the idle clock, here and in the runs that this is inside. Returns a function that resumes it. */
+  pauseIdle(): () => void {
     let isHeld = true;
-    this.act(operations.holdIdle(true));
+    this.act(operations.pauseIdle(true));
     return () => {
-      if (isHeld) this.act(operations.holdIdle(false));
+      if (isHeld) this.act(operations.pauseIdle(false));
       isHeld = false;
     };
   }

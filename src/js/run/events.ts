@@ -23,7 +23,7 @@ export type EventBody =
   | { type: "warning"; cause: Cause }
   /** `verify` has sent the work back. */
   | { type: "rejection"; feedback: string }
-  /** Sent once. Calls that it cuts have ended before it. */
+  /** Sent once. Calls that it aborts have ended before it. */
   | { type: "stop"; stop: Stop };
 
 const report = (error: unknown) => console.error("A listener of a haltwise monitor threw:", error);

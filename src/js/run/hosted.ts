@@ -13,7 +13,7 @@ import type { Clock } from "./clock.js";
  */
 export type Predicate<S> = (messages: readonly Message[], state: S) => boolean | string | Promise<boolean | string>;
 
-/** What a condition holds for such a leaf, to be shared by all runs. @internal */
+/** What a condition keeps for such a leaf, to be shared by all runs. @internal */
 export interface HostedLeaf {
   /** `state` is the initial one or a snapshot's. */
   open(state: Json, run: Ticking): OpenLeaf;
@@ -26,7 +26,7 @@ export type Ticking = {
   read(part: "secondsToLive"): number | null;
 };
 
-/** The most runs that a switch holds on to, so that abandoned ones can be collected. */
+/** The most runs that a switch keeps, so that abandoned ones can be collected. */
 const MAX_RECENT = 64;
 
 /** Such a leaf in one run. @internal */
@@ -53,7 +53,7 @@ export function hostedTest(predicate: Predicate<never>): HostedLeaf {
 /** The switch of an `ExternalTermination`. @internal */
 export class Switch implements HostedLeaf {
   readonly #recent = new Set<Ticking>();
-  /** Runs that are too old to be held on to, and have not been heard to stop. */
+  /** Runs that are too old to be kept, and are not known to have stopped. */
   #older = 0;
   /** Those of them that have no deadline, which alone may last for ever. */
   readonly #endless = new WeakSet<Ticking>();
@@ -167,7 +167,7 @@ export class Hosted {
     for (const leaf of this.#open) leaf.close?.();
   }
 
-  /** Runs the tests of the leaves that listen. A promise stands for a test that has not answered yet. */
+  /** Runs the tests of the leaves that listen. A promise stands for a test that has not finished yet. */
   test(messages: readonly Message[] | undefined): Answer[] {
     return this.#open.map((leaf, number) => {
       if (this.#running.has(leaf) || this.#listening?.[number] === false) return undefined;

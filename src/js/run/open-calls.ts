@@ -8,7 +8,7 @@ import type { Run } from "./run.js";
 export class OpenCall {
   readonly id: number;
   readonly payment: Payment | undefined;
-  /** What it was last charged, once it has ended or been cut. */
+  /** What it was last charged, once it has ended or been aborted. */
   charged: Usage | undefined;
   wasCut = false;
   /** Resolves when its budgets have that charge. */
@@ -24,12 +24,12 @@ export class OpenCall {
 
 export class OpenCalls {
   readonly #run: Run;
-  /** A call that was cut stays, since its response may still correct the charge. */
+  /** A call that was aborted stays, since its response may still correct the charge. */
   readonly #calls = new Map<number, OpenCall>();
   #open = 0;
   /** What the latest news calls for, which waits until it is safe to run users' code. */
   #reactions: (() => void)[] = [];
-  /** Calls, of this run or of runs inside it, that wait for a hold on its limits to end. The first came first. */
+  /** Calls, of this run or of runs inside it, that wait for a hold on its limits to end. Oldest first. */
   readonly #waiting = new Set<() => void>();
   readonly #payments = new Set<Promise<unknown>>();
 
@@ -46,7 +46,7 @@ export class OpenCalls {
     this.#open++;
   }
 
-  /** Says that a call has ended, so that nothing more will be heard of it. */
+  /** Reports that a call has ended, so that no more events will come for it. */
   remove(call: OpenCall): void {
     this.#calls.delete(call.id);
   }

@@ -24,7 +24,7 @@ import type { Policy, RunSetup } from "./setup.js";
 import { Verifier } from "./verifier.js";
 
 const MAX_NESTING = 64;
-/** The policy of a child that was given none. It never fires, since nobody holds its switch. */
+/** The policy of a child that was given none. It never fires, since nobody can set its switch. */
 const NO_POLICY: Policy = { json: { type: "external" }, hosted: [] };
 
 let runsStarted = 0;
@@ -101,7 +101,7 @@ export class Run extends RunCommands {
     this.#handles = this.family.map((run) => run.#handle);
     this.feed = new Feed(this, policy.hosted);
 
-    // What the launch finds waits for `onStart`, so that a subscriber hears even of a run that is stopped from the start.
+    // What the launch finds waits for `onStart`, so that a subscriber sees even a run that is stopped from the start.
     const launched = this.#cross(operations.launch(this.#id));
     this.#isLaunching = true;
     try {
@@ -174,7 +174,7 @@ export class Run extends RunCommands {
    */
   act<T>(operation: Operation<T>, onResult?: (result: T) => void): T {
     for (const run of this.family) run.payer?.keepCurrent();
-    // Subscribers must hear of a stop that came before this call before they hear of the call.
+    // Subscribers must get any earlier stop before they get this call.
     if (onResult && this.events && !this.#stop) this.isOver();
     const reply = this.#cross(operation);
     const result = (reply?.[0] ?? null) as T;

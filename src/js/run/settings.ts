@@ -13,7 +13,7 @@ export type Prices = Record<string, Price>;
  */
 export type Pricing = ((usage: Usage) => number | null) | Prices;
 
-/** A claim that the work is done, as `verify` hears it. */
+/** A claim that the work is done, as `verify` receives it. */
 export type Claim = {
   /** The latest reply that says something, less its marker. */
   answer: string | null;

@@ -21,7 +21,7 @@ export type RunSetup = Omit<Settings<never>, "onStart"> &
     pauseOuter?: (() => () => void) | undefined;
     /** The answer that `verify` is shown, if the host has its own rule for that. */
     findAnswer?: () => string | null;
-    /** Hears what the model must be told when `verify` rejects a claim. */
+    /** Called with what the model must be told when `verify` rejects a claim. */
     onRejection?: (feedback: string) => void;
     /** Called with the run before it has checked its deadlines or its signal. */
     onStart?: ((run: Run) => void) | undefined;

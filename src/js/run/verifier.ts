@@ -1,4 +1,4 @@
-/** Puts the engine's claims of completion to a user's `verify`, and its answers to the engine. */
+/** Passes the engine's claims of completion to a user's `verify`, and its results back. */
 
 import { isStep, type Message, typeIn } from "../core/message.js";
 import type { Cause, CompletionSignal } from "../core/shapes.js";

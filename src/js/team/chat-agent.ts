@@ -117,8 +117,8 @@ export class ChatAgent implements Agent {
     // An agent that wraps several may call others before the one whose calls waited.
     toolbox.isWaiting = team?.approvals.source === agent && team.approvals.waiting.length > 0;
     if (turn?.team.approvals.source === agent && (toolbox.isWaiting || turn.decided.length > 0)) {
-      // No step is open in a resumed run, so nothing else holds the idle clock while these calls run.
-      const releaseIdle = run.holdIdle();
+      // No step is open in a resumed run, so nothing else pauses the idle clock while these calls run.
+      const releaseIdle = run.pauseIdle();
       const reply = await useTools(turn.decided.splice(0)).finally(releaseIdle);
       if (reply) return reply;
     }
@@ -201,7 +201,7 @@ export class ChatAgent implements Agent {
 
 /**
  * Turns a reply that is a tool call in a chat template's markup into that call, and returns whether it did. The call is
- * then refused, so the model hears of its mistake and no condition takes the markup for an answer. In a wrap-up, which
+ * then refused, so the model learns of its mistake and no condition takes the markup for an answer. In a wrap-up, which
  * offers no tools, the markup is dropped with the call.
  */
 function takeTextAsCall(response: Message[], tools: readonly Tool[], request: ChatRequest): boolean {

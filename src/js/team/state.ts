@@ -19,7 +19,7 @@ const CORRUPT = "invalid_snapshot";
 /** Version 1 was saved only between turns, so it had no work in progress. */
 const ADDED_IN_2 = { unseen: 0, task: [], approvals: [], inner: [], wrappedUp: false };
 
-/** What a state holds. */
+/** What a state contains. */
 export type SavedRun = {
   /** Every tool call in them has a result, unless it has waited for approval. */
   messages: Message[];
@@ -48,7 +48,7 @@ export function saveRun(saved: SavedRun): RunState {
   return { version: VERSION, ...toJson(saved) };
 }
 
-/** Tool calls, their results and a message's data may hold anything, cycles and BigInts included. */
+/** Tool calls, their results and a message's data may contain anything, cycles and BigInts included. */
 function toJson<T extends SavedRun>(saved: T): T {
   const each = (items: readonly unknown[]) => items.map((item) => JSON.parse(stringify(item)));
   const { messages, task, approvals, inner } = saved;

@@ -89,7 +89,7 @@ export class RoundRobinTeam implements Agent {
 
   /**
    * Takes a turn in another team, as a child of its run, with its conversation as history. It shows only its answer,
-   * and declares success only if it completed. If it is cut, its answer so far is kept as a partial message.
+   * and declares success only if it completed. If it is stopped, its answer so far is kept as a partial message.
    * An error, a wait for approval and a handoff to an outsider pass on to the outer team.
    */
   async reply(messages: readonly Message[], context: TurnContext): Promise<Reply> {

@@ -16,7 +16,7 @@ export class TurnCalls implements CallObserver {
   unshown: readonly Message[] = [];
   /** The agent has asked for a wrap-up, and has been given one. */
   wrapsUp = false;
-  /** The agent has answered with a promise, so it may be calling a model without asking. */
+  /** The agent has returned a promise, so it may be calling a model without asking. */
   isAsync = false;
   /** It makes its calls through the monitor, so whatever else it says has been paid for. */
   hasCalled = false;

@@ -27,7 +27,7 @@ export class Turn {
   readonly unstarted: Set<ToolCall>;
   /** The calls that have waited for approval and are now decided, for the `ChatAgent` that made them to take. */
   readonly decided: Order[];
-  /** What the member has to show if it is a team, and is cut. Its run always resolves, so this is waited for. */
+  /** What the member has to show if it is a team, and is stopped. Its run always resolves, so this is waited for. */
   remains: Promise<Message[]> | undefined;
 
   readonly #number: number;

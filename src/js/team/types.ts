@@ -49,7 +49,7 @@ export type TeamOptions = {
 export interface Agent {
   /** Unique in its team. */
   readonly name: string;
-  /** `user` for a person: the clocks are held during the turn, and no declaration is required. */
+  /** `user` for a person: the clocks are paused during the turn, and no declaration is required. */
   readonly role?: "agent" | "user";
   /** Takes a turn, given the conversation so far. */
   reply(messages: readonly Message[], context: TurnContext): Reply | Promise<Reply>;
@@ -66,7 +66,7 @@ export type TurnContext = {
   turn: number;
   /** For `beginCall`, `advise`, `pause`, `addUsage` and `child`. The team does the checking. */
   monitor: Monitor;
-  /** Reports a piece of the response in progress. If the run is cut, these pieces are kept as a partial message. */
+  /** Reports a piece of the response in progress. If the run aborts it, these pieces are kept as a partial message. */
   delta(text: string, kind?: Delta["kind"]): void;
   /**
    * Adds messages in the middle of a turn. Emit tool calls before running them, then their results: the team gives its
@@ -94,11 +94,11 @@ export type RunOptions = RunSettings & {
   signal?: AbortSignal;
   /** A budget shared with other runs. This run is its child. */
   parent?: Monitor;
-  /** Hears of each declaration. What it held before satisfies no turn. */
+  /** Receives each declaration. Those that it had before the run satisfy no turn. */
   tracker?: CompletionTracker;
 };
 
-/** A saved run. It is versioned, and survives `JSON.stringify`. Whoever holds it can edit its budget. */
+/** A saved run. It is versioned, and survives `JSON.stringify`. Whoever has it can edit its budget. */
 export type RunState = { readonly version: number; readonly messages: Message[]; readonly [inside: string]: unknown };
 
 /** How a run ended, whichever way that was. */

@@ -1,4 +1,4 @@
-/** The input for one option of a condition. It judges nothing: what it cannot parse goes to the engine as typed. */
+/** The input for one option of a condition. It validates nothing: what it cannot parse goes to the engine as typed. */
 
 import type { Json } from "haltwise";
 import { h } from "../dom.js";

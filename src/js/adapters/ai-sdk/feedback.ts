@@ -6,7 +6,7 @@
 
 import { jsonSchema, type Tool } from "ai";
 import { inventedId } from "../../formats/chat-completions/calls.js";
-import { objectOrEmpty, word } from "../../formats/fields.js";
+import { objectOrEmpty, stringOrEmpty } from "../../formats/fields.js";
 import type { Params, Part } from "./relay.js";
 
 /** The name of the feedback tool. */
@@ -35,7 +35,7 @@ export function withoutFeedbackTool(params: Params): Params {
   const prompt = params.prompt.flatMap((message): Params["prompt"] => {
     if (typeof message.content === "string" || !message.content.some(isFeedback)) return [message];
     const content = message.content.filter((part) => !isFeedback(part));
-    const text = word(objectOrEmpty(objectOrEmpty(message.content.find(isFeedback)).input).feedback);
+    const text = stringOrEmpty(objectOrEmpty(objectOrEmpty(message.content.find(isFeedback)).input).feedback);
     const said = text ? [{ role: "user", content: [{ type: "text", text }] }] : [];
     return [...(content.length > 0 ? [{ ...message, content }] : []), ...said] as Params["prompt"];
   });

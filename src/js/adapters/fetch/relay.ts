@@ -108,7 +108,7 @@ export class ResponseRelay {
   /** Pauses the idle clock meanwhile, since a slow client does not mean that the model is idle. */
   async #waitForClient(): Promise<void> {
     if (this.#isAborted) return;
-    const release = this.#run.holdIdle();
+    const release = this.#run.pauseIdle();
     await this.#clientBody.drained();
     release();
   }

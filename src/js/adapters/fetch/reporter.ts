@@ -57,7 +57,7 @@ export class ResponseReporter {
     if (filter.decoder.usage !== this.#reported && filter.isRecognised) this.#report();
     this.#isWhole = isWhole;
     this.#addDeltas(pieces);
-    if (filter.isRunningTool) this.#resumeIdle ??= this.#context.run.holdIdle();
+    if (filter.isRunningTool) this.#resumeIdle ??= this.#context.run.pauseIdle();
     else this.resumeIdle();
     return route;
   }

@@ -4,8 +4,8 @@ import { type Step, toolCallsIn } from "../../call/step.js";
 import { REFUSALS } from "../../call/wording.js";
 import type { Message, ToolCall, ToolResult } from "../../core/message.js";
 import { parseJson } from "../../core/stringify.js";
-import { objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
-import { Transcript } from "../../formats/transcript.js";
+import { objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
+import { MessageWriter } from "../../formats/writer.js";
 import { leniently } from "./leniently.js";
 import type { ModelRequest } from "./request.js";
 
@@ -82,7 +82,7 @@ function reportsFailure(content: unknown): boolean {
   if (typeof value === "string") return FAILURE.test(value);
   // Gemini's results are objects, in which frameworks wrap the text.
   const { error, output, content: wrapped } = objectOrEmpty(value);
-  return Boolean(error) || FAILURE.test(word(output ?? wrapped));
+  return Boolean(error) || FAILURE.test(stringOrEmpty(output ?? wrapped));
 }
 
 /** The calls' names and arguments, however the JSON was spaced. */
@@ -93,7 +93,7 @@ function signatureOf(calls: readonly ToolCall[]): string {
 
 /** An entry that cannot be read is left out. It is for the provider to refuse. */
 function readHistory({ protocol, summary }: ModelRequest): Message[] {
-  const out = new Transcript(undefined);
+  const out = new MessageWriter(undefined);
   for (const entry of objectsIn(summary.history)) leniently(() => protocol.readEntry(entry, out, "request"));
   leniently(() => out.end());
   return out.end();

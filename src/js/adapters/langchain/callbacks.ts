@@ -2,7 +2,7 @@
 
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { AIMessage, AIMessageChunk } from "@langchain/core/messages";
-import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, stringOrEmpty } from "../../formats/fields.js";
 import type { AgentLoop } from "../agent-loop.js";
 import type { Exchange } from "../exchange.js";
 
@@ -21,8 +21,9 @@ export function callbacksFor(exchange: Exchange, loop: AgentLoop, observed: Obse
   const seen = new Map<number, number>();
   /** OpenAI's searches and other hosted tools, as they start and end. */
   const onProviderEvent = (event: unknown) => {
-    const { id, item_id = id, type, status = word(type).split(".").at(-1) } = objectOrEmpty(event);
-    if (/_call\b/.test(word(type))) exchange.setProviderTool(item_id, /in_progress|ing$/.test(word(status)));
+    const { id, item_id = id, type, status = stringOrEmpty(type).split(".").at(-1) } = objectOrEmpty(event);
+    if (/_call\b/.test(stringOrEmpty(type)))
+      exchange.setProviderTool(item_id, /in_progress|ing$/.test(stringOrEmpty(status)));
   };
   const handler = BaseCallbackHandler.fromMethods({
     // Retries and fallbacks in other middleware would start a model after the stop. Nothing awaits such a call, so it
@@ -30,7 +31,7 @@ export function callbacksFor(exchange: Exchange, loop: AgentLoop, observed: Obse
     handleChatModelStart(_model, _messages, _run, _parent, _extra, _tags, metadata) {
       if (loop.signal.aborted || (!exchange.call.step && loop.run.isOver())) return new Promise(() => {});
       Object.assign(observed, {
-        model: word(metadata?.ls_model_name) || undefined,
+        model: stringOrEmpty(metadata?.ls_model_name) || undefined,
         response: undefined,
         info: undefined,
       });

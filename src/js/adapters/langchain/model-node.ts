@@ -4,7 +4,7 @@ import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langcha
 import { mergeConfigs, type RunnableConfig } from "@langchain/core/runnables";
 import type { ModelRequest } from "langchain";
 import { isStep, type Message } from "../../core/message.js";
-import { type Fields, word } from "../../formats/fields.js";
+import { type Fields, stringOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import { STOPPED } from "../../run/race.js";
 import type { AgentLoop } from "../agent-loop.js";
@@ -61,7 +61,7 @@ export class ModelNode {
     const { loop } = this;
     const { systemMessage: system, messages, tools, modelSettings } = request;
     const model = await resolveModel(request.model, config);
-    const source = word(config.metadata?.lc_agent_name) || "assistant";
+    const source = stringOrEmpty(config.metadata?.lc_agent_name) || "assistant";
     const prompt = { system, messages, tools, cache_control: modelSettings?.cache_control };
     const exchange = await loop.beginCall({ source, model: nameOf(model), prompt, maxOutputTokens: capOf(model) });
     if (!exchange) return this.#stopMessage("");
@@ -156,7 +156,7 @@ function read(reply: NodeOutput, source: string, { model, info }: Observed): Mes
     if (result) return { ...step, type: "text", calls: undefined, content: JSON.stringify(structuredResponse) };
     // LangChain passes over the event with which OpenAI's Responses fails a stream, and so is left with no ending.
     if (
-      /^resp_/.test(word(response_metadata.id)) &&
+      /^resp_/.test(stringOrEmpty(response_metadata.id)) &&
       !step.usage &&
       !response_metadata.status &&
       !response_metadata.finish_reason

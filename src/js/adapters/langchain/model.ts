@@ -2,7 +2,7 @@
 
 import { thinkingWithin } from "../../call/cap.js";
 import { isObject } from "../../core/arguments.js";
-import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, stringOrEmpty } from "../../formats/fields.js";
 import type { Exchange } from "../exchange.js";
 
 const CAP = /^(max_?(Output_?|Completion_?)?Tokens|numPredict)$/i;
@@ -17,7 +17,7 @@ export async function resolveModel(model: unknown, config: unknown): Promise<Fie
 
 /** The name of the model, through any binding around it. */
 export function nameOf({ model, bound }: Fields): string | undefined {
-  return isObject(bound) ? nameOf(bound) : word(model) || undefined;
+  return isObject(bound) ? nameOf(bound) : stringOrEmpty(model) || undefined;
 }
 
 /** Bedrock's Converse cannot turn tools off, needs them beside any tool call, and wants the roles to take turns. */
@@ -57,7 +57,7 @@ export function modelFor(exchange: Exchange, model: Fields, isOptions = false): 
     changes.createStreamWithRetry = async (...args: unknown[]) =>
       reportingEvents(await open.apply(model, args), exchange);
   }
-  if (typeof stream === "function" && word(model.model).includes("gemini")) {
+  if (typeof stream === "function" && stringOrEmpty(model.model).includes("gemini")) {
     changes._streamResponseChunks = async function* (this: Fields, ...args: unknown[]) {
       for await (const chunk of stream.apply(this, args)) {
         if (chunk.message.usage_metadata?.input_tokens) exchange.report(chunk.message.usage_metadata);

@@ -16,7 +16,7 @@ import {
 } from "@openai/agents";
 import { toolCallsIn } from "../../call/step.js";
 import { isStep, type Message } from "../../core/message.js";
-import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, stringOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import type { AgentLoop } from "../agent-loop.js";
 import { capOf, toolsOff, withCap } from "../ai-sdk/settings.js";
@@ -72,7 +72,7 @@ export class RunHooks {
     const exchange = await loop.beginCall(
       {
         source: agent.name,
-        model: word(model) || word(objectOrEmpty(model)._model) || undefined,
+        model: stringOrEmpty(model) || stringOrEmpty(objectOrEmpty(model)._model) || undefined,
         prompt: { instructions, input: data.input, tools: agent.tools },
         maxOutputTokens: capOf(own),
       },
@@ -180,8 +180,8 @@ export class RunHooks {
     if (this.#hasDroppedCalls) response.output = response.output.filter((item) => !calls.includes(item));
     for (const call of this.#hasDroppedCalls ? [] : calls) {
       const { name, callId, type } = call as Fields;
-      const tool = word(name) || agent.tools.find((tool) => `${tool.type}_call` === type)?.name;
-      const message = this.loop.refusal(tool ?? "", word(callId));
+      const tool = stringOrEmpty(name) || agent.tools.find((tool) => `${tool.type}_call` === type)?.name;
+      const message = this.loop.refusal(tool ?? "", stringOrEmpty(callId));
       if (message) context.rejectTool(new RunToolApprovalItem(call as never, agent, tool), { message });
     }
   }
@@ -189,14 +189,14 @@ export class RunHooks {
 
 /** Whether one of the SDK's guardrails threw this. */
 export function isFromGuardrail(error: unknown): boolean {
-  return /Guardrail/.test(word(objectOrEmpty(error).name));
+  return /Guardrail/.test(stringOrEmpty(objectOrEmpty(error).name));
 }
 
 function read(items: AgentInputItem[], { _context: context }: State): Message[] {
   const messages = toMessages(items);
   for (const result of messages.flatMap(({ results }) => results ?? [])) {
     const isRejected = context.isToolApproved({ toolName: result.name ?? "", callId: result.id }) === false;
-    if (isRejected || TOOL_FAILED.test(word(result.content))) result.isError = true;
+    if (isRejected || TOOL_FAILED.test(stringOrEmpty(result.content))) result.isError = true;
   }
   return messages;
 }

@@ -6,7 +6,7 @@
 
 import { assistant, type ModelResponse } from "@openai/agents";
 import type { Message } from "../../core/message.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
 import { toMessages } from "../../formats/index.js";
 import { type Part, PartRelay } from "../ai-sdk/relay.js";
 import type { Exchange } from "../exchange.js";
@@ -26,10 +26,10 @@ export class StreamedResponse {
 
   onEvent(event: Fields): void {
     const { exchange } = this;
-    const type = word(event.type);
+    const type = stringOrEmpty(event.type);
     const item = objectOrEmpty(event.item);
     const [choice] = objectsIn(event.choices);
-    const model = word(objectOrEmpty(event.response ?? event).model ?? event.modelId);
+    const model = stringOrEmpty(objectOrEmpty(event.response ?? event).model ?? event.modelId);
     if (model && !this.#raw.model) exchange.call.report({ model });
     if (event.response) this.#raw = objectOrEmpty(event.response);
 
@@ -37,15 +37,15 @@ export class StreamedResponse {
       const choices = choice?.finish_reason ? [choice] : this.#raw.choices;
       this.#raw = { ...event, model: model || this.#raw.model, usage: event.usage ?? this.#raw.usage, choices };
       const { reasoning, reasoning_content, tool_calls } = objectOrEmpty(choice?.delta);
-      exchange.delta(word(reasoning ?? reasoning_content), "reasoning");
+      exchange.delta(stringOrEmpty(reasoning ?? reasoning_content), "reasoning");
       for (const call of objectsIn(tool_calls))
-        exchange.delta(word(objectOrEmpty(call.function).arguments), "tool-call");
+        exchange.delta(stringOrEmpty(objectOrEmpty(call.function).arguments), "tool-call");
     } else if (!type.includes(".")) {
       // The SDK repeats the text in an event of its own.
       if (type && type !== "text-delta") this.#relay.take(event as Part);
-    } else if (/reasoning.*delta$/.test(type)) exchange.delta(word(event.delta), "reasoning");
-    else if (/(arguments|input)\.delta$/.test(type)) exchange.delta(word(event.delta), "tool-call");
-    else if (HOSTED_CALL.test(word(item.type))) exchange.setProviderTool(item.id, type.endsWith("added"));
+    } else if (/reasoning.*delta$/.test(type)) exchange.delta(stringOrEmpty(event.delta), "reasoning");
+    else if (/(arguments|input)\.delta$/.test(type)) exchange.delta(stringOrEmpty(event.delta), "tool-call");
+    else if (HOSTED_CALL.test(stringOrEmpty(item.type))) exchange.setProviderTool(item.id, type.endsWith("added"));
   }
 
   read({
@@ -76,7 +76,7 @@ export class StreamedResponse {
 /** The SDK's wrapper hides a model of the AI SDK, but signs each item that it makes with "provider:model". */
 export function aiSdkModelIn(items: readonly unknown[]): { provider: string; modelId: string } | undefined {
   const signed = objectsIn(items).map(({ providerData }) =>
-    /^([^:]+):(.+)/.exec(word(objectOrEmpty(providerData).model)),
+    /^([^:]+):(.+)/.exec(stringOrEmpty(objectOrEmpty(providerData).model)),
   );
   const [, provider, modelId] = signed.findLast(Boolean) ?? [];
   return provider && modelId ? { provider, modelId } : undefined;

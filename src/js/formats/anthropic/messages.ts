@@ -1,7 +1,7 @@
 /** The content blocks of Anthropic's Messages. Their envelope is read as OpenAI's is. */
 
 import { type Fields, nameAt, stringAt } from "../fields.js";
-import { type MessageBuilder, plain, thinkingIn } from "../transcript.js";
+import { flattenText, type MessageBuilder, thinkingIn } from "../writer.js";
 
 /** Reads a block of thinking, a tool call or a tool result. Returns false for any other block. */
 export function readBlock(block: Fields, builder: MessageBuilder, path: string): boolean {
@@ -13,7 +13,7 @@ export function readBlock(block: Fields, builder: MessageBuilder, path: string):
       builder.call(stringAt(block, "id", path), nameAt(block, "name", path), block.input, path);
       return true;
     case "tool_result":
-      builder.result(nameAt(block, "tool_use_id", path), "", plain(block.content), block.is_error === true, path);
+      builder.result(nameAt(block, "tool_use_id", path), "", flattenText(block.content), block.is_error === true, path);
       return true;
     default:
       return false;

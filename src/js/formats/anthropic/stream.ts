@@ -5,9 +5,9 @@ import type { DeltaKind, Usage } from "../../core/shapes.js";
 import { parseJson } from "../../core/stringify.js";
 import { readChatMessage } from "../chat-completions/messages.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../fields.js";
-import { Transcript } from "../transcript.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../fields.js";
 import { readUsage } from "../usage.js";
+import { MessageWriter } from "../writer.js";
 
 /** A content block: its fields as it started, and the text, thinking or JSON that its deltas have added. */
 export type Block = { index: unknown; fields: Fields; added: GrowingText; isOpen: boolean };
@@ -54,7 +54,7 @@ export class AnthropicStreamDecoder implements StreamDecoder {
   }
 
   messages(source: string): Message[] {
-    const out = new Transcript(source);
+    const out = new MessageWriter(source);
     const content = this.blocks.map(wholeBlock);
     readChatMessage({ role: "assistant", content, stop_reason: this.finishReason }, out, "response");
     return out.end();
@@ -65,7 +65,7 @@ export class AnthropicStreamDecoder implements StreamDecoder {
     const stated = Object.entries(objectOrEmpty(usage)).filter(([, figure]) => figure !== null);
     this.#figures = { ...this.#figures, ...Object.fromEntries(stated) };
     this.usage = readUsage(this.#figures);
-    this.finishReason = word(stop_reason) || this.finishReason;
+    this.finishReason = stringOrEmpty(stop_reason) || this.finishReason;
     return objectsIn(content).flatMap((fields, index) => this.#start(index, fields, false));
   }
 
@@ -75,16 +75,16 @@ export class AnthropicStreamDecoder implements StreamDecoder {
     this.#byIndex.set(index, block);
     this.size += JSON.stringify(fields).length;
     const pieces: Piece[] = [
-      { kind: "text", text: word(fields.text) },
-      { kind: "reasoning", text: word(fields.thinking) },
-      { kind: "tool-call", text: word(fields.name) },
+      { kind: "text", text: stringOrEmpty(fields.text) },
+      { kind: "reasoning", text: stringOrEmpty(fields.thinking) },
+      { kind: "tool-call", text: stringOrEmpty(fields.name) },
     ];
     return pieces.filter(({ text }) => text);
   }
 
   #extend(index: unknown, delta: Fields): Piece[] {
     const known = DELTAS.get(delta.type);
-    const text = known && word(delta[known[0]]);
+    const text = known && stringOrEmpty(delta[known[0]]);
     if (!known || !text) return [];
     // Some servers start no block for their text.
     if (!this.#byIndex.has(index)) this.#start(index, { type: known[0] }, true);
@@ -97,6 +97,6 @@ export class AnthropicStreamDecoder implements StreamDecoder {
 function wholeBlock({ fields, added }: Block): Fields {
   const { type } = fields;
   if (added.isEmpty) return fields;
-  if (type === "text" || type === "thinking") return { ...fields, [type]: word(fields[type]) + added.value };
+  if (type === "text" || type === "thinking") return { ...fields, [type]: stringOrEmpty(fields[type]) + added.value };
   return { ...fields, input: parseJson(added.value) ?? added.value };
 }

@@ -3,8 +3,8 @@
 import { readModelPart } from "../ai-sdk.js";
 import { readBlock } from "../anthropic/messages.js";
 import {
-  broken,
   type Fields,
+  invalidMessage,
   isTruncated,
   mapObjectsAt,
   nameAt,
@@ -12,31 +12,33 @@ import {
   objectOrEmpty,
   onlyChoice,
   stringAt,
-  word,
+  stringOrEmpty,
 } from "../fields.js";
-import { type MessageBuilder, type PartReader, plain, roleOf, type Transcript } from "../transcript.js";
 import { toUsage } from "../usage.js";
+import { flattenText, type MessageBuilder, type MessageWriter, type PartReader, roleOf } from "../writer.js";
 
 const readAnyPart: PartReader = (part, builder, path) =>
   readBlock(part, builder, path) || readModelPart(part, builder, path);
 
 /** Reads one `{role, content}` message. */
-export function readChatMessage(fields: Fields, out: Transcript, path: string): MessageBuilder {
+export function readChatMessage(fields: Fields, out: MessageWriter, path: string): MessageBuilder {
   const role = roleOf(fields, path);
   const { content } = fields;
   if (role === "tool") {
     const builder = out.begin(role);
     const id = stringAt(fields, "tool_call_id", path);
     const hasParts =
-      !id && Array.isArray(content) && content.some((part) => /^tool[-_]/.test(word(objectOrEmpty(part).type)));
+      !id &&
+      Array.isArray(content) &&
+      content.some((part) => /^tool[-_]/.test(stringOrEmpty(objectOrEmpty(part).type)));
     if (hasParts) builder.read(content, `${path}.content`, readAnyPart);
-    else builder.result(id, stringAt(fields, "name", path), plain(content), isFailure(fields), path);
+    else builder.result(id, stringAt(fields, "name", path), flattenText(content), isFailure(fields), path);
     return builder;
   }
 
-  const builder = out.begin(role, stringAt(fields, "name", path) || word(fields.source));
+  const builder = out.begin(role, stringAt(fields, "name", path) || stringOrEmpty(fields.source));
   builder.read(content, `${path}.content`, readAnyPart);
-  builder.refuse(word(fields.refusal));
+  builder.refuse(stringOrEmpty(fields.refusal));
   const reasoning = fields.reasoning_content || fields.reasoning;
   if (typeof reasoning === "string") builder.reasoning ||= reasoning;
   if (fields.tool_calls) mapObjectsAt(fields, "tool_calls", path, (call, at) => readCall(call, builder, at));
@@ -48,10 +50,10 @@ export function readChatMessage(fields: Fields, out: Transcript, path: string): 
 }
 
 /** Reads a whole completion, which must have one choice. */
-export function readCompletion(fields: Fields, out: Transcript, path: string): void {
+export function readCompletion(fields: Fields, out: MessageWriter, path: string): void {
   const choice = onlyChoice(fields, "choices", path);
   if (choice.delta && !choice.message)
-    throw broken(path, "is a chunk of a stream; give its text to a monitor's delta()");
+    throw invalidMessage(path, "is a chunk of a stream; give its text to a monitor's delta()");
   const at = `${path}.choices[0].message`;
   const builder = readChatMessage({ role: "assistant", ...objectAt(choice.message, at) }, out, at);
   builder.usage = toUsage(fields.usage, `${path}.usage`, fields.model, { serviceTier: fields.service_tier });

@@ -4,10 +4,10 @@ import { isObject } from "../../core/arguments.js";
 import type { Message } from "../../core/message.js";
 import type { Usage } from "../../core/shapes.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
-import { type Fields, firstChoice, isTruncated, objectOrEmpty, objectsIn, word } from "../fields.js";
+import { type Fields, firstChoice, isTruncated, objectOrEmpty, objectsIn, stringOrEmpty } from "../fields.js";
 import { ThinkSplitter } from "../think.js";
-import { thinkingIn } from "../transcript.js";
 import { readUsage } from "../usage.js";
+import { thinkingIn } from "../writer.js";
 import { CallAssembly, type StreamedToolCall } from "./calls.js";
 
 /** What a provider wants back with a response of its own, kept in the message as `data.echo`. */
@@ -44,13 +44,14 @@ export class ChatStreamDecoder implements StreamDecoder {
 
     this.error ||= chunk.error || choice.error || groq.error || (chunk.object === "error" && chunk);
     if (choice.finish_reason) {
-      this.finishReason = word(choice.finish_reason) || this.finishReason;
-      if (/^error$/i.test(this.finishReason)) this.error ||= word(choice.native_finish_reason) || "no cause was given";
+      this.finishReason = stringOrEmpty(choice.finish_reason) || this.finishReason;
+      if (/^error$/i.test(this.finishReason))
+        this.error ||= stringOrEmpty(choice.native_finish_reason) || "no cause was given";
     }
 
     const delta = objectOrEmpty(choice.delta ?? choice.message);
     const pieces = isOnlyText(delta)
-      ? this.#content.push(word(delta.content))
+      ? this.#content.push(stringOrEmpty(delta.content))
       : [...this.#read(delta, !choice.delta)].filter(({ text }) => text);
     for (const { text } of pieces) this.size += text.length;
     return pieces;
@@ -85,16 +86,16 @@ export class ChatStreamDecoder implements StreamDecoder {
 
   *#read(delta: Fields, isWholeMessage: boolean): Generator<Piece> {
     if (delta.reasoning_content) this.#hasReasoningContent = true;
-    yield this.#think(word(delta.reasoning_content) || word(delta.reasoning));
+    yield this.#think(stringOrEmpty(delta.reasoning_content) || stringOrEmpty(delta.reasoning));
     for (const detail of objectsIn(delta.reasoning_details)) this.#addDetail(detail);
     if (delta.extra_content) this.#signature = delta.extra_content;
 
     for (const part of objectsIn(delta.content)) {
       yield this.#think(thinkingIn(part));
-      yield* this.#content.push(word(part.text));
+      yield* this.#content.push(stringOrEmpty(part.text));
     }
-    if (word(delta.refusal)) this.#hasRefused = true;
-    yield* this.#content.push(word(delta.content) + word(delta.refusal));
+    if (stringOrEmpty(delta.refusal)) this.#hasRefused = true;
+    yield* this.#content.push(stringOrEmpty(delta.content) + stringOrEmpty(delta.refusal));
 
     const legacy: Fields[] = isObject(delta.function_call) ? [{ function: delta.function_call }] : [];
     const fragments = objectsIn(delta.tool_calls);
@@ -118,7 +119,7 @@ export class ChatStreamDecoder implements StreamDecoder {
       this.#details.push(detail);
       return;
     }
-    const joined = word(last[key]) + word(detail[key]);
+    const joined = stringOrEmpty(last[key]) + stringOrEmpty(detail[key]);
     Object.assign(last, Object.fromEntries(Object.entries(detail).filter(([, value]) => value)), { [key]: joined });
   }
 

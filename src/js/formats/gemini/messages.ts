@@ -1,16 +1,16 @@
 /** Gemini's contents and responses, whose parts have no `type`. `toMessages` leaves them out, for its size. */
 
 import { type Fields, mapObjectsAt, nameAt, objectAt, objectOrEmpty, onlyChoice, stringAt } from "../fields.js";
-import { type MessageBuilder, roleOf, type Transcript } from "../transcript.js";
 import { searchesIn, toUsage } from "../usage.js";
+import { type MessageBuilder, type MessageWriter, roleOf } from "../writer.js";
 
 /** Reads one entry of a request's `contents`. */
-export function readGeminiContent(content: Fields, out: Transcript, path: string): void {
+export function readGeminiContent(content: Fields, out: MessageWriter, path: string): void {
   readParts(content, out.begin(roleOf(content, path)), path);
 }
 
 /** Reads a whole response. If the prompt was blocked, it has no candidate. */
-export function readCandidates(response: Fields, out: Transcript, path: string): void {
+export function readCandidates(response: Fields, out: MessageWriter, path: string): void {
   const builder = out.begin("agent");
   const { blockReason } = objectOrEmpty(response.promptFeedback);
   const candidate = blockReason ? {} : onlyChoice(response, "candidates", path);

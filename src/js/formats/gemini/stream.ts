@@ -4,9 +4,9 @@ import { isObject } from "../../core/arguments.js";
 import type { Message } from "../../core/message.js";
 import type { Usage } from "../../core/shapes.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
-import { type Fields, firstChoice, objectOrEmpty, objectsIn, word } from "../fields.js";
-import { Transcript } from "../transcript.js";
+import { type Fields, firstChoice, objectOrEmpty, objectsIn, stringOrEmpty } from "../fields.js";
 import { readUsage, searchesIn } from "../usage.js";
+import { MessageWriter } from "../writer.js";
 import { readCandidates } from "./messages.js";
 
 /** Joins the parts of the first candidate across events. */
@@ -27,7 +27,7 @@ export class GeminiStreamDecoder implements StreamDecoder {
   push(event: Fields): Piece[] {
     const candidate = firstChoice(event.candidates);
     const { blockReason } = objectOrEmpty(event.promptFeedback);
-    this.finishReason = word(blockReason) || word(candidate.finishReason) || this.finishReason;
+    this.finishReason = stringOrEmpty(blockReason) || stringOrEmpty(candidate.finishReason) || this.finishReason;
     this.error ||= event.error;
     this.#count(objectOrEmpty(event.usageMetadata), candidate.groundingMetadata);
 
@@ -41,7 +41,7 @@ export class GeminiStreamDecoder implements StreamDecoder {
   }
 
   messages(source: string): Message[] {
-    const out = new Transcript(source);
+    const out = new MessageWriter(source);
     const parts = [{ text: this.#thought.value, thought: true }, { text: this.#text.value }, ...this.#others];
     readCandidates({ candidates: [{ content: { parts }, finishReason: this.finishReason }] }, out, "response");
     return out.end();
@@ -59,7 +59,7 @@ export class GeminiStreamDecoder implements StreamDecoder {
 
   #read(part: Fields): Piece {
     if (isObject(part.functionCall)) return { kind: "tool-call", text: this.#readCall(part.functionCall) };
-    const text = word(part.text);
+    const text = stringOrEmpty(part.text);
     if ("text" in part) (part.thought ? this.#thought : this.#text).add(text);
     else {
       this.#others.push(part);
@@ -76,7 +76,7 @@ export class GeminiStreamDecoder implements StreamDecoder {
       this.#others.push({ functionCall: call.willContinue ? { ...call, args: this.#partialArgs } : call });
     }
     for (const piece of pieces) this.#partialArgs.push(piece);
-    const values = pieces.map((piece) => word(piece.stringValue) || JSON.stringify(piece));
-    return word(call.name) + (call.args ? JSON.stringify(call.args) : "") + values.join("");
+    const values = pieces.map((piece) => stringOrEmpty(piece.stringValue) || JSON.stringify(piece));
+    return stringOrEmpty(call.name) + (call.args ? JSON.stringify(call.args) : "") + values.join("");
   }
 }

@@ -1,18 +1,18 @@
 /** Items of OpenAI's Responses and of its Agents SDK, where one response is a run of several items. */
 
 import {
-  broken,
   type Fields,
+  invalidMessage,
   isTruncated,
   mapObjectsAt,
   nameAt,
   objectOrEmpty,
   objectsIn,
   stringAt,
-  word,
+  stringOrEmpty,
 } from "../fields.js";
-import { type MessageBuilder, plain, type Transcript } from "../transcript.js";
 import { searchesIn, toUsage } from "../usage.js";
+import { flattenText, type MessageBuilder, type MessageWriter } from "../writer.js";
 
 /** The calls that the application runs, and their results. All but the first two are named after their type. */
 const TOOL = /^(?:function|custom_tool|(shell|local_shell|apply_patch|computer))_call(_output|_result)?$/;
@@ -24,26 +24,26 @@ const UNREAD =
 
 /** The turns that items opened, which the next item may continue. */
 const itemised = new WeakSet<MessageBuilder>();
-/** In each transcript, the ids of the shell calls that the provider ran in a container of its own. */
-const hosted = new WeakMap<Transcript, Set<unknown>>();
+/** For each writer, the ids of the shell calls that the provider ran in a container of its own. */
+const hosted = new WeakMap<MessageWriter, Set<unknown>>();
 
 /** Whether an object is an item of a known type. */
 export function isItem({ type, role, source, content }: Fields): boolean {
   if (typeof type !== "string" || source !== undefined) return false;
   if (type !== "message") return type === "reasoning" || UNREAD.test(type);
-  const parts = /^assistant$/i.test(word(role)) ? objectsIn(content) : [];
-  return parts.some((part) => /^(output_text|refusal)$/.test(word(part.type)));
+  const parts = /^assistant$/i.test(stringOrEmpty(role)) ? objectsIn(content) : [];
+  return parts.some((part) => /^(output_text|refusal)$/.test(stringOrEmpty(part.type)));
 }
 
 /** Whether what no reader knows is an item of a newer type: it has an item's ids, or follows another item. */
-export function isUnknownItem(item: Fields, { builder }: Transcript): boolean {
-  const hasId = /^[a-z]+_\w/.test(word(item.id)) || item.call_id || item.callId || (item.id && item.status);
-  return /^[a-z][a-z\d_]*$/.test(word(item.type)) && Boolean(hasId || (builder && itemised.has(builder)));
+export function isUnknownItem(item: Fields, { builder }: MessageWriter): boolean {
+  const hasId = /^[a-z]+_\w/.test(stringOrEmpty(item.id)) || item.call_id || item.callId || (item.id && item.status);
+  return /^[a-z][a-z\d_]*$/.test(stringOrEmpty(item.type)) && Boolean(hasId || (builder && itemised.has(builder)));
 }
 
 /** An item in a list, where only the order shows which response it belongs to. */
-export function readItem(item: Fields, out: Transcript, path: string): void {
-  const type = word(item.type);
+export function readItem(item: Fields, out: MessageWriter, path: string): void {
+  const type = stringOrEmpty(item.type);
   const [, builtIn, isResult] = TOOL.exec(type) ?? [];
   if (isHosted(item)) hosted.set(out, (hosted.get(out) ?? new Set()).add(callId(item, path)));
   const isAside = ASIDE.test(type) && !(isResult && hosted.get(out)?.has(callId(item, path)));
@@ -68,13 +68,13 @@ export function readItem(item: Fields, out: Transcript, path: string): void {
 }
 
 /** Reads a whole response. */
-export function readResponse(response: Fields, out: Transcript, path: string): void {
+export function readResponse(response: Fields, out: MessageWriter, path: string): void {
   const builder = out.begin("agent");
   const answered = answeredIn(response.output);
   mapObjectsAt(response, "output", path, (item, at) => {
     if (answered.has(idOf(item))) builder.unread.push(item);
-    else if (/^(function|custom_tool)_call_/.test(word(item.type))) {
-      throw broken(at, "is a tool result inside one response; pass the items as a list");
+    else if (/^(function|custom_tool)_call_/.test(stringOrEmpty(item.type))) {
+      throw invalidMessage(at, "is a tool result inside one response; pass the items as a list");
     } else addItem(item, builder, at);
   });
 
@@ -112,7 +112,7 @@ export function addItem(item: Fields, builder: MessageBuilder, path: string): vo
 
 /** Whether an item is a call of the kind that the application runs. */
 export function isCall(item: Fields): boolean {
-  const [isTool, , isResult] = TOOL.exec(word(item.type)) ?? [];
+  const [isTool, , isResult] = TOOL.exec(stringOrEmpty(item.type)) ?? [];
   return Boolean(isTool) && !isResult && !isHosted(item);
 }
 
@@ -122,11 +122,13 @@ export function answeredIn(output: unknown): Set<unknown> {
 }
 
 function isHosted({ environment, providerData }: Fields): boolean {
-  return word(objectOrEmpty(environment ?? objectOrEmpty(providerData).environment).type).startsWith("container");
+  return stringOrEmpty(objectOrEmpty(environment ?? objectOrEmpty(providerData).environment).type).startsWith(
+    "container",
+  );
 }
 
 function outputOf({ output }: Fields): unknown {
-  return objectOrEmpty(output).type === "text" ? objectOrEmpty(output).text : plain(output);
+  return objectOrEmpty(output).type === "text" ? objectOrEmpty(output).text : flattenText(output);
 }
 
 function idOf(item: Fields): unknown {

@@ -4,9 +4,9 @@ import { isObject } from "../../core/arguments.js";
 import type { Message } from "../../core/message.js";
 import type { DeltaKind, Usage } from "../../core/shapes.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../fields.js";
-import { Transcript } from "../transcript.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../fields.js";
 import { readUsage, searchesIn } from "../usage.js";
+import { MessageWriter } from "../writer.js";
 import { readResponse } from "./messages.js";
 
 /** Where a delta's text goes: into a field of its item, or into a part, of this type, in a list of that name. */
@@ -51,9 +51,10 @@ export class ResponsesStreamDecoder implements StreamDecoder {
   push(event: Fields): Piece[] {
     const target = TARGETS.get(event.type);
     if (target) return this.#extend(event, target);
-    const type = word(event.type);
+    const type = stringOrEmpty(event.type);
     if (isObject(event.item) && type.startsWith("response.output_item.")) return this.#setItem(event, event.item);
-    if (BUILT_IN.test(type) && word(event.delta)) return [{ kind: "tool-call", text: word(event.delta) }];
+    if (BUILT_IN.test(type) && stringOrEmpty(event.delta))
+      return [{ kind: "tool-call", text: stringOrEmpty(event.delta) }];
 
     if (Array.isArray(event.output)) this.#finish(event, "completed");
     else if (LAST_EVENT.test(type)) this.#finish(objectOrEmpty(event.response), type.slice("response.".length));
@@ -75,14 +76,15 @@ export class ResponsesStreamDecoder implements StreamDecoder {
   }
 
   messages(source: string): Message[] {
-    const out = new Transcript(source);
+    const out = new MessageWriter(source);
     readResponse({ output: this.output, status: this.finishReason }, out, "response");
     return out.end();
   }
 
   #finish(response: Fields, status: string): void {
     this.response = response;
-    this.finishReason = word(objectOrEmpty(response.incomplete_details).reason) || word(response.status) || status;
+    this.finishReason =
+      stringOrEmpty(objectOrEmpty(response.incomplete_details).reason) || stringOrEmpty(response.status) || status;
     if (this.finishReason === "failed") this.error ||= response.error || "no cause was given";
     this.usage = readUsage(response.usage, { serviceTier: response.service_tier }, searchesIn(this.output));
     // llama.cpp has no `incomplete_details`, and calls a response completed even if the cap truncated it.
@@ -98,7 +100,7 @@ export class ResponsesStreamDecoder implements StreamDecoder {
     const known = isOpen ? undefined : this.entryOf(event);
     if (known) Object.assign(known, { item, isOpen, texts: [] });
     else this.#add(event.output_index, item, isOpen);
-    return !known && word(item.name) ? [{ kind: "tool-call", text: word(item.name) }] : [];
+    return !known && stringOrEmpty(item.name) ? [{ kind: "tool-call", text: stringOrEmpty(item.name) }] : [];
   }
 
   #add(index: unknown, item: Fields, isOpen: boolean): Entry {
@@ -111,7 +113,7 @@ export class ResponsesStreamDecoder implements StreamDecoder {
 
   #extend(event: Fields, target: Target): Piece[] {
     const { kind } = target;
-    const text = word(event.delta);
+    const text = stringOrEmpty(event.delta);
     if (!text) return [];
     const { texts } = this.entryOf(event) ?? this.#unannounced(event, kind);
     const at = event.content_index ?? event.summary_index;
@@ -140,7 +142,7 @@ export function itemSoFar({ item, texts }: Entry): Fields {
   for (const { target, text } of texts) {
     const { field, part: type } = target;
     if (!type) {
-      streamed[field] = word(streamed[field]) + text.value;
+      streamed[field] = stringOrEmpty(streamed[field]) + text.value;
       continue;
     }
     const part = type === "refusal" ? { type, refusal: text.value } : { type, text: text.value };

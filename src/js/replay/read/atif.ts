@@ -1,13 +1,13 @@
 /** The Agent Trajectory Interchange Format, which Harbor and Terminal-Bench write. */
 
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
 import { toUsage } from "../../formats/usage.js";
 import { at } from "../place.js";
 import { entriesAt, promptOnly, type RunFormat, toolResult, translate } from "./format.js";
 import { outcomeOf } from "./plain/labels.js";
 
 export const atif: RunFormat = {
-  recognises: ({ schema_version }) => word(schema_version).startsWith("ATIF-"),
+  recognises: ({ schema_version }) => stringOrEmpty(schema_version).startsWith("ATIF-"),
   nested: "subagent_trajectories",
   read(run) {
     const fields = objectOrEmpty(run.item);
@@ -17,7 +17,7 @@ export const atif: RunFormat = {
     const hasOwnFigures = objectsIn(fields.steps).some((step) => step.metrics || step.is_copied_context);
     const totals = hasOwnFigures || objectOrEmpty(extra).continuation_index ? {} : objectOrEmpty(fields.final_metrics);
     return {
-      id: word(fields.trajectory_id) || word(fields.session_id),
+      id: stringOrEmpty(fields.trajectory_id) || stringOrEmpty(fields.session_id),
       outcome: outcomeOf(fields, run.place),
       messages: translate(steps, (step) => fromStep(step, model_name)),
       total: at(run.place, () => toUsage(usageOf(totals, "total_"), "final_metrics", model_name)),

@@ -2,7 +2,7 @@
 
 import { sum } from "../../call/estimate.js";
 import { isObject } from "../../core/arguments.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
 import { type Entry, figure, type Group, groupBy, type LogFormat, promptOnly } from "./format.js";
 
 /** How a user line opens if it only echoes a command that the person ran. */
@@ -10,7 +10,7 @@ const ECHO = /^\s*<(command-(name|message)|local-command-\w+|bash-(input|stdout|
 
 export const claudeCode: LogFormat = {
   recognises: (line) => isSpeech(line) || line.type === "file-history-snapshot" || "leafUuid" in line,
-  tolerates: (line) => /^(?!(user|assistant)$)./.test(word(line.type)) && !("role" in line),
+  tolerates: (line) => /^(?!(user|assistant)$)./.test(stringOrEmpty(line.type)) && !("role" in line),
   unpack(record) {
     // This copy of a tool's result is for display, and is often the larger part of the line.
     const { toolUseResult: _, ...item } = objectOrEmpty(record.item);
@@ -33,8 +33,12 @@ function split(lines: Entry[]): Group[] {
     // Resuming writes earlier lines again.
     if (runOfLine.has(line.uuid)) return undefined;
     const isSidechain = line.isSidechain === true;
-    if (isSidechain) latestAgent = word(line.agentId) || (line.parentUuid ? latestAgent : word(line.uuid));
-    const own = [word(line.sessionId ?? line.session_id), isSidechain ? latestAgent : word(line.parent_tool_use_id)];
+    if (isSidechain)
+      latestAgent = stringOrEmpty(line.agentId) || (line.parentUuid ? latestAgent : stringOrEmpty(line.uuid));
+    const own = [
+      stringOrEmpty(line.sessionId ?? line.session_id),
+      isSidechain ? latestAgent : stringOrEmpty(line.parent_tool_use_id),
+    ];
     const parent = runOfLine.get(line.parentUuid ?? line.logicalParentUuid);
     const run = parent?.isSidechain === isSidechain ? parent : { id: own.filter(Boolean).join("/"), isSidechain };
     if (line.uuid) runOfLine.set(line.uuid, run);
@@ -59,7 +63,7 @@ function read(lines: Entry[]): Entry[] {
     if (type === "user") {
       const user = { ...entry, item: { role: "user", content, timestamp } };
       if (isCompactSummary) messages.push({ ...entry, item: promptOnly(content, timestamp) });
-      else if (isMeta || ECHO.test(word(content) || word(objectsIn(content)[0]?.text))) aside = user;
+      else if (isMeta || ECHO.test(stringOrEmpty(content) || stringOrEmpty(objectsIn(content)[0]?.text))) aside = user;
       else messages.push(user);
       continue;
     }

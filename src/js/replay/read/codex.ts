@@ -2,8 +2,8 @@
 
 import { isObject } from "../../core/arguments.js";
 import { parseJson } from "../../core/stringify.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
-import { plain } from "../../formats/transcript.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
+import { flattenText } from "../../formats/writer.js";
 import { type Entry, figure, type Group, groupBy, type LogFormat, promptOnly, toolResult } from "./format.js";
 
 const LINE_TYPE = /^(session_meta|response_item|event_msg|turn_context)$/;
@@ -13,7 +13,9 @@ const CONTEXT =
 
 export const codex: LogFormat = {
   recognises: (line) =>
-    (LINE_TYPE.test(word(line.type)) && isObject(line.payload)) || line.record_type === "state" || isOldHeader(line),
+    (LINE_TYPE.test(stringOrEmpty(line.type)) && isObject(line.payload)) ||
+    line.record_type === "state" ||
+    isOldHeader(line),
   tolerates: (line) => typeof line.type === "string",
   // The other events repeat the items, for display.
   unpack(record) {
@@ -34,9 +36,9 @@ function split(lines: Entry[]): Group[] {
   let [id, hasItems] = ["", true];
   return groupBy(lines, (line) => {
     const { type, payload } = line;
-    if (isOldHeader(line)) id = word(line.id);
+    if (isOldHeader(line)) id = stringOrEmpty(line.id);
     // A fork has its parent's header right after its own.
-    if (type === "session_meta" && hasItems) [id, hasItems] = [word(objectOrEmpty(payload).id), false];
+    if (type === "session_meta" && hasItems) [id, hasItems] = [stringOrEmpty(objectOrEmpty(payload).id), false];
     hasItems ||= type === "response_item";
     return id;
   });
@@ -83,9 +85,9 @@ class Rollout {
   }
 
   #addItem(item: Fields, timestamp: unknown, entry: Entry): void {
-    const type = word(item.type);
+    const type = stringOrEmpty(item.type);
     if ((type === "message" && item.role !== "assistant") || type === "agent_message") {
-      const isContext = item.role !== "user" || CONTEXT.test(word(objectsIn(item.content)[0]?.text));
+      const isContext = item.role !== "user" || CONTEXT.test(stringOrEmpty(objectsIn(item.content)[0]?.text));
       const message = isContext ? promptOnly(item.content, timestamp) : { ...item, timestamp };
       this.messages.push({ ...entry, item: message });
       this.#open = undefined;
@@ -149,7 +151,7 @@ class Rollout {
 
 /** Only its text shows that a command failed. Its duration is left out, since it would make every result look new. */
 function readOutput(output: unknown): [content: unknown, isError: boolean] {
-  const text = plain(output);
+  const text = flattenText(output);
   if (typeof text !== "string") return [objectOrEmpty(text).content ?? text, objectOrEmpty(text).success === false];
   const json = text.startsWith('{"output"') ? objectOrEmpty(parseJson(text)) : {};
   if (isObject(json.metadata)) return [json.output, Boolean(json.metadata.exit_code)];

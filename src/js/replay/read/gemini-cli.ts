@@ -1,6 +1,6 @@
 /** Gemini CLI's chats: one document, or in later versions a header and then a line for each change. */
 
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
 import { type Entry, entriesAt, figure, groupBy, type LogFormat, toolResult, translate } from "./format.js";
 
 const isHeader = (record: Fields) => "sessionId" in record && "projectHash" in record;
@@ -11,7 +11,7 @@ export const geminiCli: LogFormat = {
   split(records) {
     let id = "";
     return groupBy(records, (record) => {
-      if (isHeader(record)) id = word(record.sessionId);
+      if (isHeader(record)) id = stringOrEmpty(record.sessionId);
       return id;
     });
   },
@@ -31,13 +31,13 @@ function messagesIn(record: Entry): Entry[] {
 
 function fromMessage({ type, content, thoughts, toolCalls, tokens, model, timestamp }: Fields): Fields[] {
   const parts = objectsIn([content].flat());
-  const text = word(content) || parts.map((part) => (part.thought ? "" : word(part.text))).join("");
+  const text = stringOrEmpty(content) || parts.map((part) => (part.thought ? "" : stringOrEmpty(part.text))).join("");
   // A tool's result may be repeated as a user message. The other types are notices on the screen.
   if (type === "user")
     return parts.some((part) => part.functionResponse) ? [] : [{ role: type, content: text, timestamp }];
   if (type !== "gemini") return [];
   const calls = objectsIn(toolCalls);
-  const reasoning = objectsIn(thoughts).map(({ description }) => word(description));
+  const reasoning = objectsIn(thoughts).map(({ description }) => stringOrEmpty(description));
   const usage = usageOf(objectOrEmpty(tokens));
   return [
     { role: "assistant", content: text, reasoning: reasoning.join("\n"), tool_calls: calls, usage, model, timestamp },
@@ -48,7 +48,7 @@ function fromMessage({ type, content, thoughts, toolCalls, tokens, model, timest
 function resultOf({ id, result, status, timestamp }: Fields): Fields {
   const { output, error } = objectOrEmpty(objectOrEmpty(objectsIn([result].flat())[0]?.functionResponse).response);
   // A command that failed has the status "success". Its process id is left out, since it makes every result look new.
-  const text = word(output).replace(/\n(Background PIDs|Process Group PGID): .*/g, "");
+  const text = stringOrEmpty(output).replace(/\n(Background PIDs|Process Group PGID): .*/g, "");
   const isError = status === "error" || Boolean(error) || /\nExit Code: -?[1-9]\d*(\nSignal: .*)?$/.test(text);
   return toolResult(id, text || (error ?? output ?? result), isError, timestamp);
 }

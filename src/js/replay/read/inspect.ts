@@ -3,7 +3,7 @@
 import { sum } from "../../call/estimate.js";
 import type { Usage } from "../../core/shapes.js";
 import { toText } from "../../core/stringify.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
 import type { RunOutcome } from "../types.js";
 import { entriesAt, figure, promptOnly, type RunFormat, toolResult, translate } from "./format.js";
 
@@ -42,7 +42,7 @@ function eventsById({ events }: Fields): Map<unknown, Fields> {
 
 /** A message's `source` says how it came about, not who spoke. */
 function fromMessage(message: Fields, event: Fields, attachments: Fields): Fields {
-  const resolve = (text: unknown) => attachments[/^attachment:\/\/(\w+)$/.exec(word(text))?.[1] ?? ""] ?? text;
+  const resolve = (text: unknown) => attachments[/^attachment:\/\/(\w+)$/.exec(stringOrEmpty(text))?.[1] ?? ""] ?? text;
   // A `tool_use` part is a tool that the provider ran.
   const parts = objectsIn(message.content).filter(({ type }) => type !== "tool_use");
   const content = Array.isArray(message.content)

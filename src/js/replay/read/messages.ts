@@ -1,9 +1,9 @@
 /** A recorded conversation as our messages, each with the time at which it was recorded. */
 
 import { isObject } from "../../core/arguments.js";
-import { broken, type Fields, objectAt } from "../../formats/fields.js";
-import { readOne } from "../../formats/index.js";
-import { Transcript } from "../../formats/transcript.js";
+import { type Fields, invalidMessage, objectAt } from "../../formats/fields.js";
+import { readAnyMessage } from "../../formats/index.js";
+import { MessageWriter } from "../../formats/writer.js";
 import { at } from "../place.js";
 import type { RecordedMessage } from "../types.js";
 import { estimateUnknownFigures } from "../usage.js";
@@ -28,7 +28,7 @@ export function messagesOf(entries: Entry[]): RecordedMessage[] {
 }
 
 /** Reads the items of one conversation, one at a time. */
-class Conversation extends Transcript {
+class Conversation extends MessageWriter {
   #timeOfItem: number | undefined;
   /** An item's messages appear only when the next item begins. */
   #timeOfTurn: number | undefined;
@@ -45,7 +45,7 @@ class Conversation extends Transcript {
       for (const message of isTrajectoryStep(fields) ? fromTrajectoryStep(fields) : [fromSweAgent(fields)]) {
         this.#timeOfItem = timeOf(message);
         expectReadableText(message, path);
-        readOne(this.#markUnknownFigures(message), this, path);
+        readAnyMessage(this.#markUnknownFigures(message), this, path);
       }
     });
   }
@@ -83,7 +83,7 @@ export function unknownFigures(usage: Fields): string[] {
 function expectReadableText(message: Fields, path: string): void {
   const { content, role, source, type } = message;
   const refuse = (at: string, expected: string, key: string) =>
-    broken(at, `is in no known format: it has ${JSON.stringify(key)} and no "${expected}"`);
+    invalidMessage(at, `is in no known format: it has ${JSON.stringify(key)} and no "${expected}"`);
   if (Array.isArray(content)) {
     const index = content.findIndex((part) => part?.value && !part.text && !part.content && !part.output);
     if (index >= 0) throw refuse(`${path}.content[${index}]`, "text", "value");

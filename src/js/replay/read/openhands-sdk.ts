@@ -1,12 +1,12 @@
 /** The events of OpenHands' SDK, which its later versions are built on. Each names its `kind`. */
 
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
 import { type Entry, figure, groupBy, type LogFormat, promptOnly, toolResult, translate } from "./format.js";
 
 const KIND = /^(SystemPrompt|Message|Action|Observation|AgentError|ConversationStateUpdate)Event$/;
 
 export const openHandsSdk: LogFormat = {
-  recognises: ({ kind, source }) => KIND.test(word(kind)) && typeof source === "string",
+  recognises: ({ kind, source }) => KIND.test(stringOrEmpty(kind)) && typeof source === "string",
   tolerates: ({ kind, source }) => typeof kind === "string" && typeof source === "string",
   /** Each conversation opens with its system prompt. */
   split(events) {
@@ -44,6 +44,6 @@ function read(events: Entry[]): Entry[] {
 function resultOf({ tool_call_id, observation, error, rejection_reason, timestamp }: Fields): Fields {
   if (!observation) return toolResult(tool_call_id, error ?? rejection_reason, true, timestamp);
   const { content, output, is_error, exit_code } = objectOrEmpty(observation);
-  const text = objectsIn(content).length ? content : (output ?? word(content));
+  const text = objectsIn(content).length ? content : (output ?? stringOrEmpty(content));
   return toolResult(tool_call_id, text, is_error === true || figure(exit_code) > 0, timestamp);
 }

@@ -2,7 +2,7 @@
 
 import { isObject } from "../../core/arguments.js";
 import type { Usage } from "../../core/shapes.js";
-import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, stringOrEmpty } from "../../formats/fields.js";
 import { type Entry, figure, type Group, type LogFormat, promptOnly, toolResult, translate } from "./format.js";
 
 /** Actions that no model's response asked for. */
@@ -10,7 +10,7 @@ const BOOKKEEPING = /^(null|change_agent_state|recall|condensation|condensation_
 
 export const openHands: LogFormat = {
   recognises: ({ source, action, observation, args, extras }) =>
-    typeof source === "string" && Boolean((word(action) && args) || (word(observation) && extras)),
+    typeof source === "string" && Boolean((stringOrEmpty(action) && args) || (stringOrEmpty(observation) && extras)),
   tolerates: (event) => "id" in event && ("action" in event || "observation" in event),
   split,
   read,
@@ -56,7 +56,7 @@ function read(events: Entry[]): Entry[] {
     if (action === "system") return [promptOnly(content, timestamp)];
     if (source !== "agent") return action === "message" ? [{ role: "user", content, timestamp }] : [];
     if (action === "message") return [{ role: "assistant", content, usage, timestamp }];
-    if (BOOKKEEPING.test(word(action))) return [];
+    if (BOOKKEEPING.test(stringOrEmpty(action))) return [];
     actions.add(id);
     const call = { id: tool_call_id ?? `event-${id}`, name: action, arguments: content ? { ...args, content } : args };
     return [{ role: "assistant", content: thought, tool_calls: [call], usage, timestamp }];
@@ -72,7 +72,7 @@ function usageBetween(before: Fields, after: Fields): Usage | undefined {
     outputTokens: added("completion_tokens"),
     cachedInputTokens: added("cache_read_tokens"),
     cacheWriteTokens: added("cache_write_tokens"),
-    ...(word(after.model) && after.model !== "default" && { model: word(after.model) }),
+    ...(stringOrEmpty(after.model) && after.model !== "default" && { model: stringOrEmpty(after.model) }),
   };
 }
 

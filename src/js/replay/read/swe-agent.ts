@@ -2,7 +2,7 @@
 
 import { isObject } from "../../core/arguments.js";
 import type { Usage } from "../../core/shapes.js";
-import { type Fields, objectOrEmpty, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, stringOrEmpty } from "../../formats/fields.js";
 import { toUsage } from "../../formats/usage.js";
 import type { Entry } from "./format.js";
 
@@ -26,12 +26,12 @@ export function fromSweAgent(item: Fields): Fields {
 
 /** In those tools' runs, names the sender of each user message after the first step as the environment. */
 export function nameObservations({ trajectory, trajectory_format, info }: Fields, entries: Entry[]): Entry[] {
-  const isTheirs = objectOrEmpty(info).model_stats || word(trajectory_format).startsWith("mini-swe-agent");
+  const isTheirs = objectOrEmpty(info).model_stats || stringOrEmpty(trajectory_format).startsWith("mini-swe-agent");
   if (!isTheirs && !(Array.isArray(trajectory) && isTrajectoryStep(objectOrEmpty(trajectory[0])))) return entries;
   let hasActed = false;
   return entries.map((entry) => {
     const message = objectOrEmpty(entry.item);
-    const role = message.is_demo ? "" : word(message.role).toLowerCase();
+    const role = message.is_demo ? "" : stringOrEmpty(message.role).toLowerCase();
     hasActed ||= role === "assistant" || message.object === "response";
     return hasActed && role === "user" ? { ...entry, item: { name: "environment", ...message } } : entry;
   });
@@ -53,13 +53,13 @@ export function isTrajectoryStep(item: Fields): boolean {
 /** The steps that SWE-agent took and left out of its `history`, as it does the one that ends a run. */
 export function stepsAfterHistory({ history, trajectory }: Fields): unknown[] {
   if (!Array.isArray(history) || !Array.isArray(trajectory)) return [];
-  const taken = history.filter((item) => /^assistant$/i.test(word(item?.role)) && !item.is_demo).length;
+  const taken = history.filter((item) => /^assistant$/i.test(stringOrEmpty(item?.role)) && !item.is_demo).length;
   return trajectory.slice(taken).filter((step) => isObject(step) && isTrajectoryStep(step));
 }
 
 /** A response holds its action as text, unless the action was a call. The call is named after its first word. */
 export function fromTrajectoryStep({ response, action, observation }: Fields): Fields[] {
-  const [said, command] = [word(response), word(action).trim()];
+  const [said, command] = [stringOrEmpty(response), stringOrEmpty(action).trim()];
   const isWritten = [`\n${command}\n`, `\`${command}\``, `>${command}<`].some((form) => `\n${said}\n`.includes(form));
   if (said && command && !isWritten) {
     const [name = ""] = command.split(/\s/, 1);

@@ -1,6 +1,6 @@
 /** The results of tau-bench and tau2, in which an agent serves a simulated user. */
 
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../formats/fields.js";
 import type { RunOutcome } from "../types.js";
 import { entriesAt, type RunFormat, toolResult, translate } from "./format.js";
 
@@ -24,7 +24,7 @@ export const tau2: RunFormat = {
 function labelsOf({ id, task_id, trial }: Fields, reward: unknown): { id: string; outcome: RunOutcome } {
   const name = [task_id, trial].filter((part) => typeof part === "string" || typeof part === "number").join("/");
   return {
-    id: word(id) || name,
+    id: stringOrEmpty(id) || name,
     outcome: typeof reward !== "number" ? "unknown" : reward > 0.999999 ? "success" : "failure",
   };
 }

@@ -3,7 +3,7 @@
 import { fitThinking } from "../../../client/quirks.js";
 import { AnthropicStreamDecoder, type Block } from "../../../formats/anthropic/stream.js";
 import { readChatMessage } from "../../../formats/chat-completions/messages.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
 import { type Changes, hasAny, type Protocol, type ResponseFilter, type Route } from "./protocol.js";
 import { madeUpId, namedEvents } from "./write.js";
 
@@ -18,7 +18,7 @@ export const anthropic: Protocol = {
     // Many services that are no model take a list of messages at such a path.
     const isModel = hosted ? body.anthropic_version : body.model;
     if (!isModel || !Array.isArray(body.messages) || hosted === "count-tokens") return undefined;
-    const model = word(body.model) || hosted?.replace(/%3A/gi, ":").replace(/%2F/gi, "/");
+    const model = stringOrEmpty(body.model) || hosted?.replace(/%3A/gi, ":").replace(/%2F/gi, "/");
     const isStream = body.stream === true || path.endsWith("-stream");
     return { model, isStream, cap: body.max_tokens, history: body.messages };
   },
@@ -52,7 +52,7 @@ function withNote(messages: Fields[], text: string): Fields[] {
 }
 
 const isCall = ({ type }: Fields) => type === "tool_use";
-const isServerCall = ({ type }: Fields) => word(type).endsWith("_tool_use");
+const isServerCall = ({ type }: Fields) => stringOrEmpty(type).endsWith("_tool_use");
 /** A call that the provider runs itself, whose input is still coming. */
 const isHalfServerCall = (block: Block | undefined) => block?.isOpen && isServerCall(block.fields);
 
@@ -102,7 +102,7 @@ class AnthropicFilter implements ResponseFilter {
   rewriteWhole(response: Fields, { allowed, text }: Changes): Fields {
     const content = objectsIn(response.content).filter(keepFilter(allowed));
     if (text) content.push({ type: "text", text });
-    return { ...response, content, stop_reason: reasonFor(word(response.stop_reason), allowed) };
+    return { ...response, content, stop_reason: reasonFor(stringOrEmpty(response.stop_reason), allowed) };
   }
 
   /** The events of the blocks that are kept, numbered with no gaps, since clients use the number as a place in a list. */

@@ -12,7 +12,7 @@ import {
 import { isWhole } from "../../../formats/chat-completions/calls.js";
 import { readChatMessage } from "../../../formats/chat-completions/messages.js";
 import { ChatStreamDecoder } from "../../../formats/chat-completions/stream.js";
-import { type Fields, isTruncated, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Fields, isTruncated, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
 import { type Changes, hasAny, type Protocol, type ResponseFilter, type Route } from "./protocol.js";
 import { dataEvents, madeUpId } from "./write.js";
 
@@ -22,7 +22,13 @@ export const chatCompletions: Protocol = {
   read(body) {
     if (!Array.isArray(body.messages)) return undefined;
     const cap = body.max_completion_tokens ?? body.max_tokens;
-    return { model: word(body.model), isStream: body.stream === true, cap, choices: body.n, history: body.messages };
+    return {
+      model: stringOrEmpty(body.model),
+      isStream: body.stream === true,
+      cap,
+      choices: body.n,
+      history: body.messages,
+    };
   },
 
   readEntry: readChatMessage,
@@ -67,7 +73,7 @@ function withNote(messages: Fields[], text: string, joinsTool: boolean | undefin
     return [...messages, { role: "user", content: text }];
   }
   const { content } = last;
-  const joined = Array.isArray(content) ? [...content, { type: "text", text }] : `${word(content)}\n\n${text}`;
+  const joined = Array.isArray(content) ? [...content, { type: "text", text }] : `${stringOrEmpty(content)}\n\n${text}`;
   return messages.with(-1, { ...last, content: joined });
 }
 
@@ -150,9 +156,11 @@ class ChatFilter implements ResponseFilter {
       const calls = choice.index ? [] : objectsIn(tool_calls).filter((_, index) => allowed[index]);
       const message = {
         ...withoutCalls(choice.message),
-        ...(calls.length > 0 ? { tool_calls: calls } : { content: text ? word(content) + text : (content ?? "") }),
+        ...(calls.length > 0
+          ? { tool_calls: calls }
+          : { content: text ? stringOrEmpty(content) + text : (content ?? "") }),
       };
-      return { ...choice, message, finish_reason: reasonFor(word(choice.finish_reason), calls.length > 0) };
+      return { ...choice, message, finish_reason: reasonFor(stringOrEmpty(choice.finish_reason), calls.length > 0) };
     });
     return { ...response, choices };
   }

@@ -3,7 +3,7 @@
 import type { Usage } from "../../../core/shapes.js";
 import type { StreamDecoder } from "../../../formats/decoder.js";
 import type { Fields } from "../../../formats/fields.js";
-import type { Transcript } from "../../../formats/transcript.js";
+import type { MessageWriter } from "../../../formats/writer.js";
 
 /** What a request asks for. */
 export type RequestSummary = {
@@ -42,7 +42,7 @@ export interface Protocol {
   /** Summarises a request. Returns undefined if the body is not of this protocol. */
   read(body: Fields, path: string): RequestSummary | undefined;
   /** Reads one entry of the conversation. */
-  readEntry(entry: Fields, out: Transcript, path: string): void;
+  readEntry(entry: Fields, out: MessageWriter, path: string): void;
   /** The body to send. It is the same object if nothing changes. */
   edit(body: Fields, edits: Edits, quirks: Quirks): Fields;
   /** Returns the quirk that an error shows, if the error is about one of our own changes to the body. */

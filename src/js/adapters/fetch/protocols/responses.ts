@@ -1,8 +1,8 @@
 /** OpenAI's Responses. */
 
 import { isObject } from "../../../core/arguments.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
-import { readOne } from "../../../formats/index.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
+import { readAnyMessage } from "../../../formats/index.js";
 import { answeredIn, isCall } from "../../../formats/responses/messages.js";
 import { itemSoFar, LAST_EVENT, ResponsesStreamDecoder } from "../../../formats/responses/stream.js";
 import { LEAST_RESPONSES_CAP } from "../../exchange.js";
@@ -16,10 +16,10 @@ export const responses: Protocol = {
     const isContinued = Boolean(body.previous_response_id ?? body.conversation);
     if (!(body.input ?? body.prompt) && !isContinued) return undefined;
     const { model, stream, max_output_tokens: cap, input: history } = body;
-    return { model: word(model), isStream: stream === true, cap, history, isContinued };
+    return { model: stringOrEmpty(model), isStream: stream === true, cap, history, isContinued };
   },
 
-  readEntry: readOne,
+  readEntry: readAnyMessage,
 
   edit(body, { cap, note, forbidsTools }) {
     if (cap === undefined && !note) return body;
@@ -51,7 +51,7 @@ class ResponsesFilter implements ResponseFilter {
   }
 
   route(event: Fields): Route {
-    const type = word(event.type);
+    const type = stringOrEmpty(event.type);
     if (type !== "response.output_text.delta") {
       const items = objectsIn([event.item, event.output, objectOrEmpty(event.response).output].flat());
       this.hasCalls ||= items.some(isCall) || type.startsWith("response.function_call");
@@ -60,7 +60,7 @@ class ResponsesFilter implements ResponseFilter {
       this.isRunningTool = this.decoder.entries.some(({ item, isOpen }) => isOpen && isProvidersCall(item));
     }
     // A background response is only accepted here, and its output is fetched later.
-    const isWhole = Array.isArray(event.output) && !/^(queued|in_progress)$/.test(word(event.status));
+    const isWhole = Array.isArray(event.output) && !/^(queued|in_progress)$/.test(stringOrEmpty(event.status));
     this.isRecognised ||= isWhole || type.startsWith("response.");
     if (LAST_EVENT.test(type)) return "last";
     if (this.hasCalls) return "buffer";
@@ -74,7 +74,7 @@ class ResponsesFilter implements ResponseFilter {
     const kept = decoder.entries.filter(({ item }) => keeps(item));
     const places = new Map(kept.map((entry, place) => [entry, place]));
     const output = decoder.output.filter(keepFilter(decoder.output, allowed));
-    const last = buffered.find(({ type }) => LAST_EVENT.test(word(type)));
+    const last = buffered.find(({ type }) => LAST_EVENT.test(stringOrEmpty(type)));
     const response = decoder.response ?? this.#emptyResponse();
 
     const events: Fields[] = decoder.response || decoder.error ? [] : [{ type: "response.created", response }];
@@ -132,7 +132,7 @@ function keepFilter(output: unknown, allowed: readonly boolean[]): (item: Fields
 }
 
 function isProvidersCall(item: Fields): boolean {
-  return word(item.type).endsWith("_call") && !isCall(item);
+  return stringOrEmpty(item.type).endsWith("_call") && !isCall(item);
 }
 
 function closed(item: Fields): Fields {

@@ -2,7 +2,7 @@
 
 import { isObject } from "../../../core/arguments.js";
 import { parseJson } from "../../../core/stringify.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
 
 export type Call = { id: string; name: string; arguments: unknown };
 export type Said = { role: string; text: string; calls: Call[]; results: { id: string; content: unknown }[] };
@@ -47,8 +47,8 @@ export function toolOf(attributes: Fields): Call & { result: unknown } {
   const isHidden = at(`${ADK}.tool_response`) === "{}" && at(`${ADK}.tool_call_args`) === "{}";
   const ofAdk = (key: string) => (isHidden ? undefined : at(`${ADK}.${key}`));
   return {
-    id: word(at("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")),
-    name: word(at("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")) || "tool",
+    id: stringOrEmpty(at("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")),
+    name: stringOrEmpty(at("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")) || "tool",
     arguments:
       at(
         "gen_ai.tool.call.arguments",
@@ -74,7 +74,7 @@ export function usageOf(attributes: Fields): Fields | undefined {
   // OTLP writes whole numbers as strings.
   const at = (own: string[], ...others: string[]) => {
     const value = first(attributes, ...own.map((key) => `gen_ai.usage.${key}`), ...others);
-    return value === undefined || typeof value === "number" ? value : Number.parseFloat(word(value));
+    return value === undefined || typeof value === "number" ? value : Number.parseFloat(stringOrEmpty(value));
   };
   const input = at(["input_tokens", "prompt_tokens"], "llm.token_count.prompt");
   const outputTokens = at(["output_tokens", "completion_tokens"], "llm.token_count.completion");
@@ -100,7 +100,7 @@ export function usageOf(attributes: Fields): Fields | undefined {
       at(["cost"], "llm.cost.total") ??
       at([], "haltwise.usage.cost") ??
       (inputCost && inputCost + (at(["output_cost"]) ?? 0)),
-    model: word(first(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name")),
+    model: stringOrEmpty(first(attributes, "gen_ai.response.model", "gen_ai.request.model", "llm.model_name")),
   };
 }
 
@@ -151,13 +151,16 @@ function toSaid(recorded: Fields, defaultRole: string): Said {
   const message = objectOrEmpty(recorded.message ?? (isWrapped ? recorded.content : recorded));
   const body = message.parts ?? message.contents ?? message.content;
   // OpenLLMetry and Strands write a list of parts as JSON.
-  const content = /^\[\{"(type|text|toolUse|toolResult|reasoningContent)"/.test(word(body)) ? parsed(body) : body;
+  const content = /^\[\{"(type|text|toolUse|toolResult|reasoningContent)"/.test(stringOrEmpty(body))
+    ? parsed(body)
+    : body;
   const parts = listOf(content).map(toPart);
-  const ofType = (type: RegExp) => parts.filter((part) => type.test(word(part.type)));
-  const texts = ofType(/^(|(input_|output_)?text)$/).map((part) => word(part.text ?? part.content));
-  const text = word(content) || texts.join("") || (message.content === body ? "" : word(message.content));
+  const ofType = (type: RegExp) => parts.filter((part) => type.test(stringOrEmpty(part.type)));
+  const texts = ofType(/^(|(input_|output_)?text)$/).map((part) => stringOrEmpty(part.text ?? part.content));
+  const text =
+    stringOrEmpty(content) || texts.join("") || (message.content === body ? "" : stringOrEmpty(message.content));
   const role =
-    word(message.role)
+    stringOrEmpty(message.role)
       .toLowerCase()
       .replace(/^(model|ai)$/, "assistant") || defaultRole;
 
@@ -166,15 +169,15 @@ function toSaid(recorded: Fields, defaultRole: string): Said {
     const call = objectOrEmpty(item.tool_call ?? item);
     const details = objectOrEmpty(call.function ?? call);
     return {
-      id: word(first(call, "id", "toolCallId", "toolUseId")),
-      name: word(first(details, "name", "toolName", "tool.name")),
+      id: stringOrEmpty(first(call, "id", "toolCallId", "toolUseId")),
+      name: stringOrEmpty(first(details, "name", "toolName", "tool.name")),
       arguments: first(details, "arguments", "input", "args", "tool.args"),
     };
   });
   const results = ofType(/^tool.(call_response|result)$/).map((part) => ({
-    id: word(first(part, "id", "tool_use_id", "toolCallId", "toolUseId")),
+    id: stringOrEmpty(first(part, "id", "tool_use_id", "toolCallId", "toolUseId")),
     content: first(part, "response", "result", "output", "content"),
   }));
-  if (role === "tool" && !results.length) results.push({ id: word(message.tool_call_id), content: text });
+  if (role === "tool" && !results.length) results.push({ id: stringOrEmpty(message.tool_call_id), content: text });
   return { role, text, calls: calls.filter(({ name }) => name), results };
 }

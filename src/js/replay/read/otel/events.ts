@@ -1,7 +1,7 @@
 /** Messages that were recorded as events, on a span or in a log beside it, and not as the span's attributes. */
 
 import { parseJson, stringify } from "../../../core/stringify.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
 import { attributesOf, unwrap } from "./values.js";
 
 /** `fields` has both the attributes and the body. */
@@ -11,7 +11,7 @@ export type LoggedEvent = SpanEvent & { trace: string; span: string };
 
 export function eventsOf(span: Fields, attributes: Fields): SpanEvent[] {
   // Pydantic AI used to keep its events in one attribute.
-  const written = objectsIn(parseJson(word(attributes.events))).map((event) => ({ attributes: event }));
+  const written = objectsIn(parseJson(stringOrEmpty(attributes.events))).map((event) => ({ attributes: event }));
   return [...objectsIn(span.events), ...written].map(toEvent).filter(isAboutModel);
 }
 
@@ -19,13 +19,13 @@ export function loggedEventsIn({ resourceLogs }: Fields): LoggedEvent[] {
   return objectsIn(resourceLogs)
     .flatMap(({ scopeLogs }) => objectsIn(scopeLogs))
     .flatMap(({ logRecords }) => objectsIn(logRecords))
-    .map((record) => ({ ...toEvent(record), trace: word(record.traceId), span: word(record.spanId) }))
+    .map((record) => ({ ...toEvent(record), trace: stringOrEmpty(record.traceId), span: stringOrEmpty(record.spanId) }))
     .filter((event) => event.span && isAboutModel(event));
 }
 
 function toEvent(event: Fields): SpanEvent {
   const fields = { ...attributesOf(event.attributes), ...objectOrEmpty(unwrap(event.body)) };
-  const name = word(event.eventName ?? event.name ?? fields["event.name"]);
+  const name = stringOrEmpty(event.eventName ?? event.name ?? fields["event.name"]);
   return { name, time: event.timeUnixNano ?? event.observedTimeUnixNano, fields };
 }
 
@@ -42,7 +42,8 @@ export function asAttributes(events: SpanEvent[], isTool: boolean): Fields {
   for (const { name, fields } of events) {
     const [, role] = /^gen_ai\.(\w+)\.message$/.exec(name) ?? [];
     if (role) input.push({ role, tool_call_id: fields.id, ...fields });
-    else if (name === "gen_ai.choice") output.push(word(fields.message) ? { content: fields.message } : fields);
+    else if (name === "gen_ai.choice")
+      output.push(stringOrEmpty(fields.message) ? { content: fields.message } : fields);
     else Object.assign(attributes, fields);
   }
   if (input.length) {

@@ -1,7 +1,7 @@
 /** Spans, out of the envelopes in which OTLP, Tempo, Jaeger and the SDKs' own exporters write them. */
 
 import { toText } from "../../../core/stringify.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
 import { asAttributes, eventsOf } from "./events.js";
 import { attributesOf } from "./values.js";
 
@@ -69,14 +69,14 @@ function toSpan(span: Fields): Span {
     kind,
     start,
     end: end === undefined ? start + Number(span.duration) / 1e6 : seconds(end),
-    failed: code === 2 || /error/i.test(word(code ?? status_code ?? span.status_code)) || isMarkedFailed,
-    error: word(message ?? description),
+    failed: code === 2 || /error/i.test(stringOrEmpty(code ?? status_code ?? span.status_code)) || isMarkedFailed,
+    error: stringOrEmpty(message ?? description),
     attributes: kind === "other" ? {} : { ...asAttributes(eventsOf(span, attributes), kind === "tool"), ...attributes },
   };
 }
 
 function kindOf(attributes: Fields): Span["kind"] {
-  const operation = word(
+  const operation = stringOrEmpty(
     attributes["openinference.span.kind"] ?? attributes["gen_ai.operation.name"] ?? attributes["llm.request.type"],
   );
   if (/^(execute_tool|tool)$/i.test(operation) || attributes["traceloop.span.kind"] === "tool") return "tool";
@@ -86,13 +86,13 @@ function kindOf(attributes: Fields): Span["kind"] {
   const hasResponse = Object.keys(attributes).some((key) =>
     /^gen_ai\.(usage\.(output|completion)_|completion|output\.)/.test(key),
   );
-  return hasResponse || /\.do(Generate|Stream)$/.test(word(attributes["ai.operationId"])) ? "model" : "other";
+  return hasResponse || /\.do(Generate|Stream)$/.test(stringOrEmpty(attributes["ai.operationId"])) ? "model" : "other";
 }
 
 /** A date, a pair of seconds and nanoseconds, or a count since the epoch whose size shows its unit. */
 function seconds(time: unknown): number {
   if (Array.isArray(time)) return Number(time[0]) + Number(time[1]) / 1e9;
-  const count = typeof time === "number" ? time : Number(word(time) || Number.NaN);
-  if (Number.isNaN(count)) return Date.parse(word(time)) / 1000;
+  const count = typeof time === "number" ? time : Number(stringOrEmpty(time) || Number.NaN);
+  if (Number.isNaN(count)) return Date.parse(stringOrEmpty(time)) / 1000;
   return count / (count > 1e17 ? 1e9 : count > 1e14 ? 1e6 : count > 1e11 ? 1e3 : 1);
 }

@@ -1,7 +1,7 @@
 /** Attributes, as OTLP and the SDKs' own exporters write them. */
 
 import { isObject } from "../../../core/arguments.js";
-import { type Fields, objectOrEmpty, objectsIn, word } from "../../../formats/fields.js";
+import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
 
 /** What instrumentations write in place of text that they are told not to record. */
 const HIDDEN = /^(__REDACTED__|<elided>|\[REDACTED\]|<redacted>)$/i;
@@ -10,8 +10,8 @@ const HIDDEN = /^(__REDACTED__|<elided>|\[REDACTED\]|<redacted>)$/i;
 export function attributesOf(attributes: unknown): Fields {
   const pairs: [string, unknown][] = isObject(attributes)
     ? Object.entries(attributes)
-    : objectsIn(attributes).map(({ key, value }) => [word(key), unwrap(value)]);
-  return Object.fromEntries(pairs.filter(([, value]) => !HIDDEN.test(word(value))));
+    : objectsIn(attributes).map(({ key, value }) => [stringOrEmpty(key), unwrap(value)]);
+  return Object.fromEntries(pairs.filter(([, value]) => !HIDDEN.test(stringOrEmpty(value))));
 }
 
 /** OTLP wraps each value in its type. */

@@ -2,7 +2,7 @@
 
 import { isObject } from "../../../core/arguments.js";
 import { parseJson, stringify } from "../../../core/stringify.js";
-import { type Fields, objectOrEmpty, word } from "../../../formats/fields.js";
+import { type Fields, objectOrEmpty, stringOrEmpty } from "../../../formats/fields.js";
 import { inside, type Place, unreadable } from "../../place.js";
 import { type Entry, entriesOf } from "../format.js";
 import { stepsAfterHistory } from "../swe-agent.js";
@@ -100,7 +100,7 @@ function gist(item: unknown): string {
 /** A database or a data frame exports a list as JSON text. */
 const parsed = (value: unknown) => (typeof value === "string" ? parseJson(value) : value);
 const hasSdkSteps = (run: Fields): run is { steps: unknown[] } => Array.isArray(run.steps) && run.steps.some(isSdkStep);
-const isPrompt = (item: unknown) => /^(user|system)$/i.test(word(objectOrEmpty(item).role));
+const isPrompt = (item: unknown) => /^(user|system)$/i.test(stringOrEmpty(objectOrEmpty(item).role));
 
 function twoLists(place: Place, ...paths: string[]) {
   const keys = paths.map((path) => JSON.stringify(path)).join(" and ");

@@ -2,7 +2,7 @@
 
 import type { Usage } from "../../../core/shapes.js";
 import { stringify } from "../../../core/stringify.js";
-import { broken, type Fields, objectOrEmpty, word } from "../../../formats/fields.js";
+import { type Fields, invalidMessage, objectOrEmpty, stringOrEmpty } from "../../../formats/fields.js";
 import { toUsage } from "../../../formats/usage.js";
 import { at, type Place, unreadable } from "../../place.js";
 import { readTimeline } from "../../timeline.js";
@@ -29,7 +29,7 @@ export function readPlain(value: Fields, place: Place, name: string): Found[] {
     throw unreadable(place, `${cause}; give each an object of its own, or save the bare list`);
   }
   const stated = at(place, () => totalOf(value));
-  const total = { ...stated, model: stated?.model ?? word(value.model) };
+  const total = { ...stated, model: stated?.model ?? stringOrEmpty(value.model) };
   const found = toRun(
     { id: id ?? first?.[0], outcome, messages: nameObservations(value, entries), total },
     place,
@@ -47,5 +47,5 @@ function totalOf(run: Fields): Usage | undefined {
   if (unknownFigures(objectOrEmpty(run[key])).length) return undefined;
   const usage = toUsage(run[key], key);
   if (usage || !/:[1-9]/.test(stringify(run[key]))) return usage;
-  throw broken(key, "must have both input and output tokens");
+  throw invalidMessage(key, "must have both input and output tokens");
 }

@@ -3,7 +3,16 @@
 import { isObject } from "../core/arguments.js";
 import type { Message, ToolCall, ToolResult } from "../core/message.js";
 import type { Role, Usage } from "../core/shapes.js";
-import { broken, type Fields, invalidField, isTruncated, nameAt, objectsIn, stringAt, word } from "./fields.js";
+import {
+  type Fields,
+  invalidField,
+  invalidMessage,
+  isTruncated,
+  nameAt,
+  objectsIn,
+  stringAt,
+  stringOrEmpty,
+} from "./fields.js";
 
 const ROLES: Record<string, MessageBuilder["role"]> = {
   user: "user",
@@ -65,13 +74,13 @@ export class MessageBuilder {
 
   /** Sets the finish reason from the first of these that is given. Pass the provider's own first. */
   finish(...reasons: unknown[]): void {
-    this.finishReason ||= reasons.map(word).find(Boolean) ?? "";
+    this.finishReason ||= reasons.map(stringOrEmpty).find(Boolean) ?? "";
     this.partial ||= reasons.some(isTruncated);
   }
 
   /** A call that has no id goes by its tool's name, as its result will. */
   call(id: string, tool: string, input: unknown, path: string): void {
-    if (this.role !== "agent") throw broken(path, "is a tool call in a message that is not the assistant's");
+    if (this.role !== "agent") throw invalidMessage(path, "is a tool call in a message that is not the assistant's");
     const invented = this.calls.length ? `${tool}_${this.calls.length}` : tool;
     this.calls.push({ id: id || invented, name: tool, arguments: input === "" ? "{}" : (input ?? {}) });
   }
@@ -89,7 +98,7 @@ export class MessageBuilder {
 }
 
 /** The list of messages that the readers build. */
-export class Transcript {
+export class MessageWriter {
   readonly #messages: Message[] = [];
   readonly #calls = new Map<string, { name: string; source: string }>();
   /** The calls of the latest step that have no result yet. */
@@ -174,7 +183,7 @@ export class Transcript {
         break;
       }
       result.id ||= result.name;
-      if (!result.id) throw broken(path, "is a tool result with no id, no name and no call before it");
+      if (!result.id) throw invalidMessage(path, "is a tool result with no id, no name and no call before it");
     }
     this.#open.delete(result.id);
     const call = this.#calls.get(result.id);
@@ -187,12 +196,12 @@ export class Transcript {
 export function roleOf(fields: Fields, path: string): MessageBuilder["role"] {
   const written = nameAt(fields, "role", path).toLowerCase();
   const role = Object.hasOwn(ROLES, written) && ROLES[written];
-  if (!role) throw broken(`${path}.role`, `must be one of ${Object.keys(ROLES).join(", ")}`);
+  if (!role) throw invalidMessage(`${path}.role`, `must be one of ${Object.keys(ROLES).join(", ")}`);
   return role;
 }
 
 /** A tool's output as a string if it is only parts of text, and otherwise as it is. */
-export function plain(output: unknown): unknown {
+export function flattenText(output: unknown): unknown {
   const isText = (part: unknown) => isObject(part) && isTextPart(part.type) && typeof part.text === "string";
   if (!Array.isArray(output) || !output.length || !output.every(isText)) return output;
   return output.map((part) => part.text).join("\n");
@@ -200,7 +209,7 @@ export function plain(output: unknown): unknown {
 
 /** The text of a part of thinking, which Mistral gives as a list of parts. */
 export function thinkingIn({ thinking }: Fields): string {
-  return objectsIn(thinking).reduce((thought, part) => thought + word(part.text), word(thinking));
+  return objectsIn(thinking).reduce((thought, part) => thought + stringOrEmpty(part.text), stringOrEmpty(thinking));
 }
 
 function isTextPart(type: unknown): boolean {
