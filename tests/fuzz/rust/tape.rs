@@ -87,7 +87,12 @@ impl<'a> Tape<'a> {
                     let id = self.pick(&calls);
                     self.continue_call(run, id, now);
                 }
-                _ => run.record_test(0, &self.pick(&[TestResult::Met(None), TestResult::Broken("why".into())]), None, now),
+                _ => run.record_test(
+                    0,
+                    &self.pick(&[TestResult::Met(None), TestResult::Broken("why".into())]),
+                    None,
+                    now,
+                ),
             }
         }
         run.tick(now);
