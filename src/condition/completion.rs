@@ -32,7 +32,7 @@ struct Roll {
     /// Empty if anyone's declaration will do.
     agents: Vec<String>,
     declared: Vec<bool>,
-    /// The success that completes the roll. It fires after its batch, since a failure later in the batch overrules it.
+    /// The last success that was needed. It fires after its batch, since a failure later in the batch overrules it.
     deciding: Option<Success>,
 }
 

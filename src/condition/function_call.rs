@@ -38,7 +38,7 @@ impl Rule for FunctionCall {
 struct Wait {
     name: String,
     require_success: bool,
-    /// The ids of the latest step's calls to the tool. In OpenAI's form, only its id says whose a result is.
+    /// The ids of the latest step's calls to the tool. In OpenAI's form, a result names its call's id but not the tool.
     calls: Vec<Hash>,
 }
 

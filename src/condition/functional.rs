@@ -66,7 +66,7 @@ impl Rule for Functional {
     }
 }
 
-// In a run, `state` is the test's state as of the host's last word on it.
+// In a run, `state` is the test's state as the host last set it.
 impl Leaf for Functional {
     fn describe(&self) -> String {
         self.title()

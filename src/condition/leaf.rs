@@ -31,7 +31,7 @@ pub(crate) trait Leaf: Send {
         None
     }
 
-    /// Counts a message against a budget. Always called, so that the count is right if the limit is raised later.
+    /// Counts a message against a limit. Always called, so that the count is right if the limit is raised later.
     fn count(&mut self, _message: &Message<'_>) {}
 
     /// Compares what has been counted with its limit. Called whenever a figure may have changed.
@@ -109,7 +109,7 @@ pub(crate) trait Leaf: Send {
         Json::Null
     }
 
-    /// Takes up what [`Leaf::save`] wrote, which may since have been tampered with.
+    /// Restores what [`Leaf::save`] wrote, which may since have been tampered with.
     fn load(&mut self, _state: &Json) -> Result<()> {
         Ok(())
     }
@@ -178,7 +178,7 @@ impl Gauge {
         Self { limit, observed, unit: resource.unit(), resource: Some(resource) }
     }
 
-    /// It as a limit that a call is admitted against, if it is one.
+    /// The same figures for admitting a call, if this is a limit that runs out.
     pub fn standing(self, run: &Ledger) -> Option<Standing> {
         let resource = self.resource?;
         let held =
@@ -203,7 +203,7 @@ impl Gauge {
         Finding::new(outcome, reason).measured(self.limit, self.observed)
     }
 
-    /// The finding of a budget that has run out.
+    /// The finding of a limit that has been reached.
     pub fn reached(self) -> Finding {
         self.finding(Outcome::Limit, &format!("Reached the limit of {}", self.amount()))
     }
@@ -213,7 +213,7 @@ impl Gauge {
         self.finding(Outcome::Limit, &format!("Another call would not fit the limit of {}", self.amount()))
     }
 
-    /// The finding of a budget whose last call has gone on a final answer.
+    /// The finding of a limit whose last call has gone on a final answer.
     pub fn wrapped_up(self) -> Finding {
         self.finding(Outcome::Limit, &format!("Wrapped up within the limit of {}", self.amount()))
     }

@@ -28,7 +28,7 @@ impl Pace {
         self.input_tokens + self.output_tokens > 0 || self.cost.is_some() || self.seconds > 0.0
     }
 
-    /// Notes that a response has come.
+    /// Notes that a response has come, and how long it took.
     pub fn note_response(&mut self, elapsed: f64) {
         self.seconds = elapsed - self.responded_at;
         self.responded_at = elapsed;

@@ -24,7 +24,7 @@ pub enum Outcome {
     Completed,
     /// The run was making no progress.
     Stuck,
-    /// A budget ran out.
+    /// A limit was reached, or a budget ran out.
     Limit,
 }
 

@@ -61,7 +61,7 @@ pub struct Admission {
     pub wait_for_run: Option<u32>,
     /// Ask again when a hold may have ended in the budgets' store.
     pub wait_for_budget: bool,
-    /// What the call's input was taken to be, margin included. Only a family that is observed says.
+    /// What the call's input was taken to be, margin included. Set only if this run or an ancestor is observed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Spend>,
     /// With that, what a token of output costs, if the call has a price.

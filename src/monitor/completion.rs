@@ -145,7 +145,7 @@ impl Monitor {
         take(&mut self.session.claim)
     }
 
-    /// Returns the numbers of those that the host tests.
+    /// Resets the leaves that claimed completion, and returns the numbers of those that the host tests.
     fn restart_proposers(&mut self) -> Vec<usize> {
         let mut restarted = Vec::new();
         let firing_leaves = self.tree.firing_leaves();

@@ -162,7 +162,7 @@ impl Monitor {
         }
     }
 
-    /// Counts as spent what a child that has gone silent had streamed.
+    /// Charges for what a child had streamed before it was dropped or its deadline passed.
     pub(super) fn charge_lost_child(&mut self, pending: Spend, was_busy: bool) {
         let run = &mut self.state.run;
         run.usage.add(&pending.estimate());

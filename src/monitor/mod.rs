@@ -144,7 +144,7 @@ struct Session {
     open_steps: u64,
     /// Calls that have begun. The latest one has this as its id.
     calls: u64,
-    /// Each leaf's figures as of the latest hundredth call.
+    /// Each leaf's figures at the latest check for an endless run, which comes every hundred calls.
     marks: Vec<f64>,
     /// The calls that had begun when it was last asked whether the run is endless.
     checked_calls: u64,

@@ -79,7 +79,7 @@ impl Monitor {
         }
     }
 
-    /// Ends a new run as an error, in place of one that the host has lost, and that had spent this much.
+    /// Ends a new run as an error, in place of a run that the host has lost and that had spent this much.
     pub fn replace_lost(&mut self, spent: Spend) {
         self.state.run.usage = spent.estimate();
         self.state.stop = None;

@@ -34,8 +34,8 @@ pub(super) struct WrapUp {
 }
 
 impl Monitor {
-    /// For an agent that makes its calls unseen: begins a wrap-up if the next call is the last affordable one, and
-    /// returns whether the run is wrapping up.
+    /// For an agent that does not use [`Monitor::begin_call`]: begins a wrap-up if the next call is the last affordable
+    /// one, and returns whether the run is wrapping up.
     pub fn offer_wrap_up(&mut self, scope: WrapUpScope, now: f64) -> bool {
         self.advance(now);
         self.offer_wrap_up_for(&Demand { rate: self.rate_of(None), ..Demand::default() }, scope);

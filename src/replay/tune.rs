@@ -40,7 +40,7 @@ pub fn tune(samples: &[Sample], max_false_stops: f64) -> Result<Tuned> {
     }
     let with = |label| {
         let mut runs: Vec<_> = samples.iter().filter(|sample| sample.trace.label == label).collect();
-        // A shuffle by content, so that the folds owe nothing to the order of the files.
+        // A shuffle by content, so that the folds do not depend on the order of the files.
         runs.sort_by_cached_key(|sample| sample.trace.totals.iter().copied().fold(Hash::default(), Hash::number));
         runs
     };
@@ -82,7 +82,7 @@ fn cross_validate(good: &[&Sample], failed: &[&Sample], share: f64) -> Score {
 fn fit(good: &[&Sample], failed: &[&Sample], share: f64) -> Limits {
     let most_cuts = (share * good.len() as f64 + ROUNDING) as usize;
     let expected = (share * (good.len() + 1) as f64).round() as usize;
-    // Keeping the best of many tries favours the lucky ones, so half a standard deviation is held back. With too few
+    // Keeping the best of many tries favours the lucky ones, so half a standard deviation is subtracted. With too few
     // good runs, the least that can be done is one cap that stops none of them.
     let allowed = (expected - expected.isqrt() / 2).clamp(1, good.len());
     let mut by_tokens = good.to_vec();

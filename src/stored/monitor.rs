@@ -52,7 +52,8 @@ fn from_version_1(snapshot: &mut Json) -> Option<()> {
     Some(())
 }
 
-/// Streamed tokens that no open stream accounts for become streams of nobody's, so that they are priced and stay counted.
+/// Streamed tokens that no open stream accounts for become streams with no source, so that they are priced and stay
+/// counted.
 fn add_ended_streams(streams: &mut Json, mut total: f64, by_model: &Json) -> Option<()> {
     let Json::Array(streams) = streams else { return None };
     let tokens =

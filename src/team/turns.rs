@@ -147,7 +147,7 @@ impl Turns {
         )
     }
 
-    /// Takes up [`Turns::snapshot`]. The team may have changed, so long as the next speaker is still in it.
+    /// Restores [`Turns::snapshot`]. The team may have changed, so long as the next speaker is still in it.
     pub fn restore(&mut self, snapshot: &Json) -> Result<()> {
         let Snapshot { speaker, turn, undeclared, reminded } = stored::open(VERSION, snapshot)?;
         self.speaker = self.place_of(&speaker).ok_or_else(|| {

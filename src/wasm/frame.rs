@@ -71,7 +71,7 @@ fn malformed(error: Error) -> Error {
     error.reading(ErrorCode::InvalidMessage)
 }
 
-/// Where one batch is read into. The usual batch is one message, which so needs no allocation.
+/// Where one batch is read into. The usual batch is one message, and needs no allocation.
 #[derive(Default)]
 pub struct Room<'a> {
     one: Message<'a>,
@@ -94,7 +94,7 @@ impl<'a> Reader<'a> {
         let messages = if count == 1 {
             std::slice::from_mut(&mut room.one)
         } else {
-            // A message takes more than a byte, so only a torn frame's count is lowered here.
+            // A message takes more than a byte, so only a truncated frame's count is lowered here.
             room.many.resize_with(count.min(self.rest.len()), Message::default);
             &mut room.many
         };

@@ -1,4 +1,4 @@
-//! The loop rule itself: which steps bring nothing new, and when a stretch of them has come full circle.
+//! The loop rule itself: which steps bring nothing new, and when a stretch of them is a loop.
 
 use super::Loop;
 use super::step::Step;
@@ -6,12 +6,13 @@ use crate::json::{FromJson, ToJson};
 use crate::text::Hash;
 use crate::{Message, MessageKind, Role};
 
-/// How many different steps are remembered, and so the longest cycle that is found. As many errors are.
+/// How many different steps are remembered, and so the longest cycle that is found. The same number of errors is
+/// remembered.
 const WINDOW: usize = 64;
 /// The most names that a reason lists.
 const MAX_NAMES: usize = 16;
 
-/// Steps in a row that had all been seen before, or whose errors had.
+/// Consecutive steps that repeat earlier steps, or that got only errors which the run had seen before.
 #[derive(Clone, Debug, Default, FromJson, ToJson)]
 pub(super) struct Stretch {
     pub steps: u32,
@@ -55,7 +56,7 @@ pub(super) struct History {
     seen: Vec<Hash>,
     /// The stretch that ends with the last finished step.
     pub finished: Stretch,
-    /// The latest step. Nothing says that its last observation has come, except the start of the next.
+    /// The latest step. It is known to be complete only when the next one starts.
     open: Option<Step>,
     /// The fingerprints of the finished steps' errors, each once, the latest last.
     #[serde(default)]

@@ -16,7 +16,8 @@ const MAX_CALLS: usize = 16;
 pub(super) struct Step {
     speaker: Hash,
     action: Hash,
-    /// The fenced code of a reply. Once something answers the reply, that was the action and the rest commentary.
+    /// The fenced code of a reply. If a result follows the reply, the code counts as the action and the rest as
+    /// commentary.
     code: Option<Hash>,
     observed: Option<Hash>,
     small_talk: bool,
@@ -80,7 +81,7 @@ impl Step {
         step
     }
 
-    /// Results count in any order, each tied to the call that it answers.
+    /// Results count in any order, each tied to the call that produced it.
     pub fn observe_result(&mut self, result: &ToolResult<'_>, ignored: &[String]) {
         let id = Hash::of(result.id);
         let call = self.calls.iter().find(|call| call.id == id).map_or(Hash::of(result.name), |call| call.action);

@@ -417,7 +417,7 @@ waitForRun?: number,
  */
 waitForBudget: boolean,
 /**
- * What the call's input was taken to be, margin included. Only a family that is observed says.
+ * What the call's input was taken to be, margin included. Set only if this run or an ancestor is observed.
  */
 input?: Spend,
 /**
