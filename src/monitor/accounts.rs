@@ -126,10 +126,11 @@ impl Monitor {
 
         for account in &mut self.session.accounts {
             self.session.has_unreserved |= matches!(kind, Step | Message | ChargeKind::Usage);
-            account.spent += match account.resource {
+            let amount = match account.resource {
                 Resource::Steps => f64::from(u8::from(matches!(kind, Finished | Cut | Step))),
                 resource => Spend::of(usage).in_terms_of(resource),
             };
+            account.spent = (account.spent + amount).min(f64::MAX);
         }
     }
 

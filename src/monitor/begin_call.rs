@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::limits::{Limit, Owner};
 use super::{Monitor, Wait, WrapUpScope};
 use crate::Usage;
-use crate::json::ToJson;
+use crate::json::{MAX_INTEGER, ToJson};
 use crate::ledger::{Call, Decision, Demand, Pace, Quote, Resource, Spend, Standing, Stream, Tally, decide};
 use crate::text::Hash;
 
@@ -221,6 +221,7 @@ impl Monitor {
             }
             (None, estimate) => speaker.map_or((estimate, estimate), |speaker| speaker.expect(estimate)),
         };
+        let tokens = tokens.min(MAX_INTEGER);
         let usage = Usage {
             cache_write_tokens: request.writes_cache.then_some(tokens),
             cache_write_1h_tokens: request.caches_for_an_hour.then_some(tokens),

@@ -87,3 +87,20 @@ fn a_budget_that_refuses_a_call_names_its_limit() {
         assert_eq!(run.stop().unwrap().reason, reason);
     }
 }
+
+#[test]
+fn a_run_can_be_parked_after_figures_that_would_overflow() {
+    let mut run = start(MaxSteps { max: 5 });
+    let (name, resource) = ("daily".into(), Resource::Cost);
+    let account =
+        Account { name, resource, limit: 2.0, spent: f64::MAX, held: 0.0, usual_cost: None, is_warned: false };
+    run.set_accounts(vec![account], 0.0);
+    run.add_usage(&Usage { cost: Some(f64::MAX), ..Usage::default() }, 0.0);
+    Monitor::revive(&run.park()).unwrap();
+
+    let mut run = start(MaxSteps { max: 5 });
+    run.check(&reply(1, 0), 0.0);
+    run.check(&reply((1 << 53) - 1, 0), 0.0);
+    assert!(run.begin_call(&CallRequest::default(), 0.0).permit.is_some());
+    Monitor::revive(&run.park()).unwrap();
+}
