@@ -172,6 +172,6 @@ export class ModelCall<Cap extends number | undefined = number | undefined> {
       this.step = Step.of(run, submission.messages, refusals, (results) => this.#observer?.counted(this, results));
       this.#observer?.counted(this, submission.messages);
     };
-    return { ...submission, onTaken };
+    return { onTaken, ...submission };
   }
 }

@@ -83,7 +83,7 @@ export class Step {
       this.#results = messages;
       this.#onResults?.(messages);
     };
-    return { ...feed.toSubmission(messages, messages, batch, operations.endStep), onTaken };
+    return { onTaken, ...feed.toSubmission(messages, messages, batch, operations.endStep) };
   }
 }
 

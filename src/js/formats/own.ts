@@ -32,7 +32,9 @@ export function isOwn({ type, source, role, content, calls, results, tool_calls,
 
 /** Checks one of our own messages, and adds a corrected copy. */
 export function readOwn(fields: Fields, out: MessageWriter, path: string): void {
-  const copy: Fields = { ...fields, source: fields.source ?? out.source };
+  // V8 gives a hidden class of its own to each object that starts with a spread and then gains a key, which is slow.
+  const copy: Fields = { source: undefined, ...fields };
+  copy.source ??= out.source;
   for (const key of OPTIONAL) if (copy[key] === null) delete copy[key];
   nameAt(copy, "source", path);
   if (copy.type !== undefined && !TYPES.includes(stringAt(copy, "type", path))) {

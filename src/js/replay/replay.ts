@@ -85,7 +85,6 @@ export class Replayer {
     this.#totals.runs++;
     this.#totals.estimated ||= estimated;
     if (notJudged.length || isFault(stop)) this.#totals.notJudged++;
-    const tokens = { tokens: totals.at(-1) ?? 0, tokensSaved: saved ?? 0, estimated };
     return {
       id,
       outcome,
@@ -93,7 +92,9 @@ export class Replayer {
       stop,
       stoppedAfterStep: after,
       cut: saved !== undefined,
-      ...tokens,
+      tokens: totals.at(-1) ?? 0,
+      tokensSaved: saved ?? 0,
+      estimated,
       notJudged,
     };
   }

@@ -60,7 +60,7 @@ function movesOf(moments: Moment[], messages: RecordedMessage[]): Move[] {
   let taken = 0;
   return moments.map(({ messages: count = 0, ...moment }) => {
     taken += count;
-    return { ...moment, messages: messages.slice(taken - count, taken) };
+    return { messages: messages.slice(taken - count, taken), ...moment };
   });
 }
 

@@ -89,6 +89,8 @@ function estimator(messages: RecordedMessage[]) {
       if (message.type !== "reasoning") sent += tokens + framingTokens(message);
       measured++;
     }
-    return { inputTokens, outputTokens, estimated: true, ...(model && { model }) };
+    const usage: Usage = { inputTokens, outputTokens, estimated: true };
+    if (model) usage.model = model;
+    return usage;
   };
 }

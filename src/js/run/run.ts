@@ -89,8 +89,10 @@ export class Run extends RunCommands {
     if (verify) this.verifier = new Verifier(this, verify, setup);
     const accounts = accountsOf(setup.budgets, parent?.payer?.accounts);
 
-    const hasFlags = isTeam || willWrapUp || isRecorded;
-    const settings = (hasFlags ? copyJson({ isTeam, willWrapUp, isRecorded }, "") : {}) as EngineSettings;
+    const settings: EngineSettings = {};
+    if (isTeam) settings.isTeam = true;
+    if (willWrapUp) settings.willWrapUp = true;
+    if (isRecorded) settings.isRecorded = true;
     if (typeof setup.pricing === "object") settings.pricing = copyJson(setup.pricing, "pricing") as never;
     if (verify) settings.maxRejections = setup.maxRejections ?? 3;
     const saved =

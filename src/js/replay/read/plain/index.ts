@@ -29,7 +29,7 @@ export function readPlain(value: Fields, place: Place, name: string): Found[] {
     throw unreadable(place, `${cause}; give each an object of its own, or save the bare list`);
   }
   const stated = at(place, () => totalOf(value));
-  const total = { ...stated, model: stated?.model ?? stringOrEmpty(value.model) };
+  const total = { model: stringOrEmpty(value.model), ...stated };
   const found = toRun(
     { id: id ?? first?.[0], outcome, messages: nameObservations(value, entries), total },
     place,
