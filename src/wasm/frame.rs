@@ -13,8 +13,8 @@ use super::runs::BOARD_BYTES;
 use crate::json::{Choice, as_count};
 use crate::text::Number;
 use crate::{
-    Author, CallRequest, Declared, Delta, Error, ErrorCode, Message, Payload, Quote, Result, Role, Spend, ToolCall,
-    ToolResult, Usage,
+    Account, Author, CallRequest, Declared, Delta, Error, ErrorCode, Message, Payload, Quote, Result, Role, Spend,
+    ToolCall, ToolResult, Usage,
 };
 
 const USAGE_PARTS: [&str; 6] = [
@@ -204,6 +204,22 @@ impl<'a> Reader<'a> {
             has_fresh_accounts: self.flag(),
             has_waited_too_long: self.flag(),
         })
+    }
+
+    pub fn accounts(&mut self, count: usize) -> Result<Vec<Account>> {
+        let mut accounts = Vec::new();
+        for _ in 0..count {
+            accounts.push(Account {
+                name: self.text().into(),
+                resource: Choice::named(self.text())?,
+                limit: self.number(),
+                spent: self.number(),
+                held: self.number(),
+                usual_cost: if self.flag() { Some(self.number()) } else { None },
+                is_warned: false,
+            });
+        }
+        Ok(accounts)
     }
 
     pub fn quote(&mut self) -> Option<Quote> {

@@ -61,12 +61,7 @@ pub fn delta(call: f64) -> Reply {
     })
 }
 
-// So do those that take a JavaScript value.
-
-#[wasm_bindgen(js_name = setAccounts)]
-pub fn set_accounts(accounts: &JsValue) -> Reply {
-    runs::act(&mut |run, _, now| Ok(nothing(run.set_accounts(from_js(accounts)?, now))))
-}
+// So does the one that takes a JavaScript value.
 
 #[wasm_bindgen(js_name = setHostedState)]
 pub fn set_hosted_state(number: usize, state: &JsValue) -> Reply {
@@ -94,6 +89,7 @@ pub enum Action {
     EndStep,
     Refusal,
     OfferWrapUp,
+    SetAccounts,
     ShareBudgetStop,
     TryComplete,
     Accept,
@@ -156,6 +152,7 @@ fn perform(action: Action, number: f64, flag: bool, run: &mut Monitor, frame: &m
         }
         Action::OfferWrapUp => run.offer_wrap_up(Choice::named(frame.text())?, now).to_json(),
 
+        Action::SetAccounts => nothing(run.set_accounts(frame.accounts(number as usize)?, now)),
         Action::ShareBudgetStop => nothing(run.share_budget_stop(now)),
         Action::TryComplete => run.try_complete(now).to_json(),
         Action::Accept => nothing(run.accept(now)),

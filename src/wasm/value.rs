@@ -1,22 +1,20 @@
 //! Values and errors across the boundary.
 
 use std::cell::RefCell;
+use std::fmt::Write;
 
 use wasm_bindgen::prelude::*;
 
-use crate::json::{FromJson, ToJson};
+use crate::json::{FromJson, ToJson, as_count};
+use crate::text::Number;
 use crate::{Error, Json, Result, json};
 
 // Declared here, since the `js-sys` crate leaves code in the binary that nothing calls.
 #[wasm_bindgen]
 extern "C" {
     type Array;
-    #[wasm_bindgen(constructor)]
-    fn new() -> Array;
     #[wasm_bindgen(js_namespace = Array, js_name = isArray)]
     fn is_array(value: &JsValue) -> bool;
-    #[wasm_bindgen(method)]
-    fn push(this: &Array, item: JsValue);
     #[wasm_bindgen(method, indexing_getter)]
     fn get(this: &Array, index: u32) -> JsValue;
     #[wasm_bindgen(method, getter)]
@@ -24,8 +22,13 @@ extern "C" {
 
     #[wasm_bindgen(js_namespace = Object)]
     fn entries(object: &JsValue) -> Array;
-    #[wasm_bindgen(js_namespace = Object, js_name = fromEntries)]
-    fn from_entries(entries: Array) -> JsValue;
+
+    #[wasm_bindgen(js_namespace = JSON)]
+    fn parse(text: &str) -> JsValue;
+    #[wasm_bindgen(js_namespace = JSON, js_name = stringify)]
+    fn stringify_number(number: f64) -> String;
+    #[wasm_bindgen(js_namespace = JSON, js_name = stringify)]
+    fn stringify_text(text: &str) -> String;
 
     /// See [`set_error_factory`].
     pub type ErrorFactory;
@@ -59,28 +62,63 @@ pub(crate) fn to_js<T: ToJson + ?Sized>(value: &T) -> JsValue {
     json_to_js(&json::write(value))
 }
 
-/// Objects are made from entries, because assigning a user's key `__proto__` would set a prototype.
+/// It crosses once, as JSON text, which is several times faster than making each value with a call to JavaScript.
 pub fn json_to_js(json: &Json) -> JsValue {
+    let mut text = String::with_capacity(256);
+    write_json(json, &mut text);
+    parse(&text)
+}
+
+fn write_json(json: &Json, text: &mut String) {
     match json {
-        Json::Null => JsValue::NULL,
-        Json::Bool(flag) => (*flag).into(),
-        Json::Number(number) => (*number).into(),
-        Json::String(text) => text.into(),
+        Json::Null => text.push_str("null"),
+        Json::Bool(flag) => text.push_str(if *flag { "true" } else { "false" }),
+        Json::Number(number) => write_number(*number, text),
+        Json::String(string) => write_string(string, text),
         Json::Array(items) => {
-            let list = Array::new();
-            items.iter().for_each(|item| list.push(json_to_js(item)));
-            list.into()
+            text.push('[');
+            for (index, item) in items.iter().enumerate() {
+                text.push_str(if index > 0 { "," } else { "" });
+                write_json(item, text);
+            }
+            text.push(']');
         }
         Json::Object(entries) => {
-            let pairs = Array::new();
-            for (key, value) in entries {
-                let pair = Array::new();
-                pair.push(key.into());
-                pair.push(json_to_js(value));
-                pairs.push(pair.into());
+            text.push('{');
+            for (index, (key, value)) in entries.iter().enumerate() {
+                text.push_str(if index > 0 { "," } else { "" });
+                write_string(key, text);
+                text.push(':');
+                write_json(value, text);
             }
-            from_entries(pairs)
+            text.push('}');
         }
+    }
+}
+
+/// JavaScript writes the fractions, since Rust's exact formatter is large.
+fn write_number(number: f64, text: &mut String) {
+    match number {
+        // JSON has no word for infinity, but reads a number that is too large as that.
+        f64::INFINITY => text.push_str("1e999"),
+        f64::NEG_INFINITY => text.push_str("-1e999"),
+        _ if as_count(number).is_some() => write!(text, "{}", Number(number)).unwrap_or_default(),
+        _ => text.push_str(&stringify_number(number)),
+    }
+}
+
+/// JavaScript writes the few strings that need escapes.
+fn write_string(string: &str, text: &mut String) {
+    let mut rest = string.as_bytes();
+    while let [b' '..=b'!' | b'#'..=b'[' | b']'.., after @ ..] = rest {
+        rest = after;
+    }
+    if rest.is_empty() {
+        text.push('"');
+        text.push_str(string);
+        text.push('"');
+    } else {
+        text.push_str(&stringify_text(string));
     }
 }
 

@@ -44,6 +44,14 @@ describe("declaring", () => {
     assert.equal(tracker.getCompletion("b", 5).success, true);
   });
 
+  test("returns every kind of number, string and key exactly", () => {
+    const numbers = [0, -1, 2 ** 53 - 1, 2 ** 53, 0.1 + 0.2, -1e-7, 1e21, Number.MIN_VALUE, Number.MAX_VALUE];
+    const ascii = Array.from({ length: 128 }, (_, code) => `a${String.fromCharCode(code)}`);
+    const texts = ["", "\uFEFF", "\u2028", "語🔑", ...ascii];
+    const metadata = { numbers, empty: [[], {}], texts: Object.fromEntries(texts.map((text) => [text, text])) };
+    assert.deepEqual(new CompletionTracker().declareComplete({ agentId: "a", step: 0, metadata }).metadata, metadata);
+  });
+
   test("shares no object with the caller", () => {
     const tracker = new CompletionTracker();
     const metadata = { tags: ["kept"] };

@@ -155,11 +155,11 @@ export class RunPayer implements Payer {
       const limit = toAmounts(limits);
       const [spent, held] = [toAmounts(totals[index]?.spent ?? NOTHING), toAmounts(totals[index]?.held ?? NOTHING)];
       // If every call was aborted before its cost was known, there is no usual cost.
-      const usual = spent.cost > 0 && spent.calls > 0 ? { usualCost: spent.cost / spent.calls } : {};
+      const usualCost = spent.cost > 0 && spent.calls > 0 ? spent.cost / spent.calls : undefined;
       for (const [unit, resource] of RESOURCES) {
         if (limit[unit] === Infinity) continue;
         const figures = { limit: limit[unit], spent: spent[unit], held: held[unit] };
-        limitsForEngine.push({ name: account.name, resource, ...figures, ...usual });
+        limitsForEngine.push({ name: account.name, resource, ...figures, usualCost });
       }
     }
     this.run.act(operations.setAccounts(limitsForEngine));

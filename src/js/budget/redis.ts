@@ -1,6 +1,7 @@
 import { aFunction, expect, type Kind, optional } from "../core/arguments.js";
+import { parseJson } from "../core/stringify.js";
 import type { Units } from "./amounts.js";
-import { type Backend, keyPart, keysOf, type StoreReply } from "./protocol.js";
+import { type AccountRef, type Backend, keyPart, keysOf, type StoreReply } from "./protocol.js";
 import { redisScripts, scriptArgument } from "./redis-scripts.js";
 import { BudgetStore, checkStoreOptions, type StoreOptions } from "./store.js";
 
@@ -34,24 +35,21 @@ export function redisBackend(evaluate: Evaluate, prefix: string): Backend {
   return async (operation) => {
     const keys = keysOf(operation).map((key) => start + key);
     const reply = await evaluate(scripts[operation.type], keys, [scriptArgument(operation)]);
-    return readReply(reply, operation.accounts.length);
+    return readReply(reply, operation.accounts);
   };
 }
 
 /** The scripts return a JSON array as text. Some clients give it as a Buffer, and Upstash's parses it. */
-function readReply(reply: unknown, accounts: number): StoreReply {
-  const numbers = String(reply)
-    .replace(/^\[|\]$/g, "")
-    .split(",")
-    .map(Number);
-  if (numbers.length !== 2 + 6 * accounts || !numbers.every(Number.isFinite)) {
+function readReply(reply: unknown, accounts: readonly AccountRef[]): StoreReply {
+  const numbers = Array.isArray(reply) ? reply : parseJson(String(reply));
+  if (!Array.isArray(numbers) || numbers.length !== 2 + 6 * accounts.length || !numbers.every(Number.isFinite)) {
     throw new Error("the function given to redisStore() must return the reply to EVAL");
   }
   const units = (index: number) => numbers.slice(index, index + 3) as unknown as Units;
   return {
     applied: numbers[0] === 1,
     now: numbers[1] as number,
-    totals: Array.from({ length: accounts }, (_, index) => ({
+    totals: accounts.map((_, index) => ({
       spent: units(2 + 6 * index),
       held: units(5 + 6 * index),
     })),

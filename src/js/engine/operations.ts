@@ -176,7 +176,13 @@ export const refusal = (tool: string, id: string) => withTexts<Refusal | null>([
 export const offerWrapUp = (scope: WrapUpScope) => withTexts<boolean>([scope], Action.OfferWrapUp);
 
 export function setAccounts(accounts: AccountLimit[]): Operation {
-  return () => engine.setAccounts(accounts);
+  const write = () => {
+    // An account's other fields take no more room than 20 characters may.
+    const frame = newFrame(accounts.reduce((length, { name }) => length + name.length + 20, 0));
+    for (const { name, resource, limit, spent, held, usualCost } of accounts)
+      frame.text(name).text(resource).number(limit).number(spent).number(held).optionalNumber(usualCost);
+  };
+  return framed(write, Action.SetAccounts, accounts.length);
 }
 
 export const extendCall = (call: number, { reserved, hasFreshAccounts }: BudgetTerms) =>
