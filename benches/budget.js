@@ -8,6 +8,8 @@ import { figure, median, table } from "./measure.js";
 
 const ROUNDS = 7;
 const ROUND_MS = 300;
+/** Without this many calls first, a slow machine would spend the rounds compiling. */
+const WARM_UP = 3000;
 
 /** How often a second `runs` loops at once complete the work that `prepare` makes for each. */
 async function rate(runs, prepare) {
@@ -20,9 +22,13 @@ async function rate(runs, prepare) {
   return { count, perSecond: (count * 1000) / (performance.now() - startedAt) };
 }
 
-async function measure(evaluate, runs) {
-  let trips = 0;
-  const store = redisStore((...call) => ++trips && evaluate(...call), { timeoutSeconds: 30 });
+/** What makes the work of a run on each side: two bare round trips, and a call on a budget. */
+function sides(evaluate, onTrip = () => {}) {
+  const counted = (...call) => {
+    onTrip();
+    return evaluate(...call);
+  };
+  const store = redisStore(counted, { timeoutSeconds: 30 });
   const budgets = [new Budget({ name: "hot", store, per: "day", maxCost: 1e6 }).for("ada")];
   const bare = () => async () => {
     for (let trip = 0; trip < 2; trip++) await evaluate("return 1", ["hot"], []);
@@ -31,6 +37,19 @@ async function measure(evaluate, runs) {
     const monitor = start(budgets);
     return async () => (await begin(monitor)).end(response(1000, 100));
   };
+  return [bare, budgeted];
+}
+
+async function warmUp(evaluate) {
+  for (const prepare of sides(evaluate)) {
+    const work = prepare();
+    for (let call = 0; call < WARM_UP; call++) await work();
+  }
+}
+
+async function measure(evaluate, runs) {
+  let trips = 0;
+  const [bare, budgeted] = sides(evaluate, () => trips++);
   // They take turns, so that a machine whose speed wanders treats both alike.
   const rounds = [];
   for (let round = 0; round < ROUNDS; round++) rounds.push([await rate(runs, bare), await rate(runs, budgeted)]);
@@ -43,6 +62,7 @@ const server = await startRedis();
 const rows = [];
 for (const kind of ["redis", "ioredis"]) {
   const { evaluate, close } = await connect(kind, server.port);
+  await warmUp(evaluate);
   for (const runs of [1, 200]) rows.push([kind, runs, ...(await measure(evaluate, runs))]);
   // On loopback a round trip is nearly free, so those rows show the processor's time. This one stands for a network.
   const delayed = (...call) => sleep(1).then(() => evaluate(...call));
