@@ -14,7 +14,7 @@ const prose = JSON.parse(read("benches/prose.json"));
 
 const samples = {
   ...Object.fromEntries(Object.entries(prose).map(([language, paragraphs]) => [language, paragraphs.join("\n\n")])),
-  "English, Markdown": read("docs/reference/markers.md"),
+  "English, Markdown": read("docs/reference/completion.md"),
   Rust: read("src/json/read.rs", "src/text/marker.rs"),
   TypeScript: read("src/js/core/stringify.ts", "src/js/core/message.ts"),
   "JSON, indented": read("package.json", "tsconfig.json", "biome.json"),
