@@ -141,8 +141,11 @@ function messageOf({ text, calls, usage }) {
 /** Rejects as soon as the signal aborts. */
 const until = (signal, work) =>
   new Promise((resolve, reject) => {
-    signal.addEventListener("abort", () => reject(signal.reason));
-    work().then(resolve, reject);
+    const abort = () => reject(signal.reason);
+    signal.addEventListener("abort", abort);
+    work()
+      .then(resolve, reject)
+      .finally(() => signal.removeEventListener("abort", abort));
   });
 
 /** A loop on the public API alone, which does all that an adapter does. The others' events are compared with its own. */
