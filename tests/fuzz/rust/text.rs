@@ -61,7 +61,8 @@ pub fn marker(input: &[u8]) {
         let answer = Condition::from(rule.clone()).start(0.0).unwrap().answer_in(&text);
         assert!(text.contains(['<', '[', '◁']) || answer.is_none_or(|answer| text.contains(&answer)));
 
-        let is_mention = text.starts_with(" tag") || text.starts_with(" and ");
+        // A tag that a sentence goes on from is only being named, and opens no thought.
+        let is_mention = [" tag", " and ", " is "].iter().any(|words| text.starts_with(words));
         assert!(is_mention || text.contains("</") || stop(&format!("<think>{text}")).is_none(), "found in a thought");
         let used = format!("{text}\nFine.\n{phrase}");
         assert!(used.contains(['<', '[', '◁', '`', '~']) || stop(&used).is_some(), "missed on the last line");
