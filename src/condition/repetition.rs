@@ -57,7 +57,8 @@ impl Repetition {
         let calls = message.new_calls();
         let mut earlier: Vec<(Hash, u32)> = Vec::new();
         let mut most = None;
-        for call in calls {
+        let could_be_too_many = calls.len() > self.limit() as usize;
+        for call in calls.iter().filter(|_| could_be_too_many) {
             let action = fingerprint(call.arguments, &[]).text(call.name);
             let place = earlier.partition_point(|(other, _)| *other < action);
             match earlier.get_mut(place).filter(|(other, _)| *other == action) {

@@ -37,9 +37,14 @@ impl Standing {
         self.left() <= self.tolerance()
     }
 
+    /// What one token of output counts against the limit, if it costs `rate`.
+    pub fn per_token(self, rate: f64) -> f64 {
+        Spend::output(1.0, rate).in_terms_of(self.resource)
+    }
+
     /// The output that would reach the limit, whatever the input, if output counts against it.
     pub fn output_left(self, rate: f64) -> Option<f64> {
-        let per_token = Spend::output(1.0, rate).in_terms_of(self.resource);
+        let per_token = self.per_token(rate);
         (per_token > 0.0).then(|| ((self.left() - self.tolerance()) / per_token).ceil())
     }
 
@@ -51,7 +56,7 @@ impl Standing {
             _ => return f64::INFINITY,
         };
         let free = self.left() - held - input + self.tolerance();
-        let per_token = Spend::output(1.0, demand.rate).in_terms_of(self.resource);
+        let per_token = self.per_token(demand.rate);
         match () {
             () if free < 0.0 || self.is_spent() => -1.0,
             () if per_token > 0.0 => (free / per_token).floor(),

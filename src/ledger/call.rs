@@ -72,9 +72,4 @@ impl Call {
         pending.cost = self.known.cost.unwrap_or(pending.cost);
         Tally { pending, held: self.hold - pending }
     }
-
-    /// Whether it has generated more than it reserved.
-    pub fn has_outgrown_hold(&self) -> bool {
-        self.tally().pending.output > self.hold.output
-    }
 }

@@ -47,7 +47,7 @@ impl Children {
         let before = old.unwrap_or_default();
         self.total = self.total.replace(before.tally, progress.tally);
         self.busy = self.busy + u64::from(progress.is_busy) - u64::from(before.is_busy);
-        self.note_lapse(progress.lapses_at);
+        self.next_lapse = earlier(self.next_lapse, progress.lapses_at);
         if self.entries.is_empty() {
             *self = Self::default();
         }
@@ -66,10 +66,13 @@ impl Children {
         }
         spent
     }
+}
 
-    fn note_lapse(&mut self, time: Option<f64>) {
-        if let Some(time) = time {
-            self.next_lapse = Some(time.min(self.next_lapse.unwrap_or(time)));
-        }
+/// The earlier of two times, where `None` is never.
+#[inline(always)]
+pub(crate) fn earlier(one: Option<f64>, other: Option<f64>) -> Option<f64> {
+    match (one, other) {
+        (Some(one), Some(other)) => Some(one.min(other)),
+        _ => one.or(other),
     }
 }

@@ -16,7 +16,7 @@ mod tool_calls;
 pub(crate) use admission::{Decision, Demand, Standing, USUAL_OUTPUT, decide};
 pub(crate) use call::Call;
 pub use call::Quote;
-pub(crate) use children::{ChildProgress, Children};
+pub(crate) use children::{ChildProgress, Children, earlier};
 pub(crate) use pace::{Forecast, Pace};
 pub use prices::{Price, Prices};
 pub(crate) use speakers::Speakers;

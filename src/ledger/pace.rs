@@ -80,7 +80,7 @@ pub(crate) struct Forecast {
 impl Forecast {
     /// Whether a limit leaves room for one more call at most.
     pub fn is_last(&self, standing: Standing) -> bool {
-        let per_token = Spend::output(1.0, self.rate).in_terms_of(standing.resource);
+        let per_token = standing.per_token(self.rate);
         // The latest response may have been a brief tool call, and a final answer needs more room than that.
         let answer = if self.will_wrap_up { (ANSWER_TOKENS * per_token).min(standing.limit / 5.0) } else { 0.0 };
         let extra = (answer - self.two_calls.output / 2.0 * per_token).max(0.0);

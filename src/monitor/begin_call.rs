@@ -99,7 +99,7 @@ impl Monitor {
         self.state.run.live.will_wrap_up |= request.wrap_up == WrapUpScope::Any;
         self.finish_check(Wait::Nothing);
         self.follow_parent(false);
-        let is_open = self.state.stop.is_none() && self.session.claim.is_empty();
+        let is_open = self.is_open();
         let admission = if is_open { self.admit(request) } else { Admission::default() };
         self.sync_family();
         admission
@@ -185,7 +185,7 @@ impl Monitor {
         let has_model = !self.session.settings.is_recorded;
         let is_last =
             (has_model || request.wrap_up == WrapUpScope::Any) && self.offer_wrap_up_for(demand, request.wrap_up);
-        let wraps_up = self.session.wrap_up.is_some();
+        let wraps_up = self.is_wrapping_up();
         let warning = if has_model { self.warnings().into_iter().next().map(|cause| cause.reason) } else { None };
         let was_warned = self.state.run.speakers.get(call.stream.source).is_some_and(|speaker| speaker.is_warned);
         call.warns = warning.is_some();

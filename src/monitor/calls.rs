@@ -61,7 +61,7 @@ impl Monitor {
         self.evaluate_batch(last);
         call.iter().for_each(|call| self.fire_capping_limit(call));
 
-        let is_wrap_up = self.session.wrap_up.is_some();
+        let is_wrap_up = self.is_wrapping_up();
         let wait = match () {
             () if !refusals.is_empty() && !is_wrap_up => Wait::Results,
             () if self.session.settings.is_team => Wait::EndOfTurn,

@@ -3,6 +3,7 @@
 use super::{Monitor, Occasion};
 use crate::Stop;
 use crate::json::{FromJson, ToJson};
+use crate::ledger::earlier;
 use crate::model::usage::add;
 
 /// A deadline this near has passed. Without it, 102.1 − 100.1 would fall short of 2.
@@ -146,13 +147,5 @@ impl Monitor {
 
     fn next_due(&self) -> Option<f64> {
         earlier(self.tree.deadline(&self.state.run), self.state.run.live.children.next_lapse)
-    }
-}
-
-#[inline(always)]
-fn earlier(one: Option<f64>, other: Option<f64>) -> Option<f64> {
-    match (one, other) {
-        (Some(one), Some(other)) => Some(one.min(other)),
-        _ => one.or(other),
     }
 }

@@ -14,12 +14,17 @@ const CARRY_ON: &str = "Your last response was paused before it was finished. Ca
 const NOT_DONE: &str = "The work was checked and is not done yet. Find what is missing or wrong, and finish it.";
 
 impl Monitor {
+    /// Whether the run has not stopped, and has no claim waiting to be verified.
+    pub(super) fn is_open(&self) -> bool {
+        self.state.stop.is_none() && self.session.claim.is_empty()
+    }
+
     /// Says that the model has nothing more to do. Either the run stops, or there is a claim to verify, or this returns
     /// what the model must be told before it carries on.
     pub fn try_complete(&mut self, now: f64) -> Option<String> {
         self.advance(now);
-        self.finish_check(if self.session.wrap_up.is_some() { Wait::Nothing } else { Wait::NextCall });
-        let is_open = self.state.stop.is_none() && self.session.claim.is_empty();
+        self.finish_check(if self.is_wrapping_up() { Wait::Nothing } else { Wait::NextCall });
+        let is_open = self.is_open();
         let feedback = if is_open { self.complete() } else { None };
         self.sync_family();
         feedback.filter(|_| self.state.stop.is_none())

@@ -32,7 +32,7 @@ impl Monitor {
             // An inner team's turn stands for all the calls in it.
             calls => self.session.calls += calls,
         }
-        if self.state.stop.is_none() && self.session.claim.is_empty() && self.is_endless() {
+        if self.is_open() && self.is_endless() {
             self.sync_family();
         }
     }

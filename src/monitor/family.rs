@@ -9,7 +9,7 @@ use std::mem::{replace, take};
 
 use super::billing::SideSpending;
 use super::{ChargeKind, Monitor, Occasion};
-use crate::ledger::{ChildProgress, Spend, Tally};
+use crate::ledger::{ChildProgress, Spend, Tally, earlier};
 use crate::{Cause, Origin, Outcome};
 
 impl Monitor {
@@ -139,10 +139,12 @@ impl Monitor {
         let progress = ChildProgress { tally: self.state.run.live.own, is_busy, ..self.session.reported };
         let reported = replace(&mut self.session.reported, progress);
         let has_progressed = take(&mut self.has_progressed);
-        let mut seconds_left = if is_running { self.seconds_to_live() } else { Some(0.0) };
-        if !is_running && self.state.run.live.open_calls > 0 {
-            seconds_left = None;
-        }
+        let has_entry = !(progress.is_empty() && reported.is_empty());
+        let mut seconds_left = if is_running {
+            has_entry.then(|| self.seconds_to_live()).flatten()
+        } else {
+            (self.state.run.live.open_calls == 0).then_some(0.0)
+        };
 
         let mut next = self.parent.as_deref_mut();
         while let Some(run) = next {
@@ -150,14 +152,14 @@ impl Monitor {
             if has_progressed || reported.is_busy && !is_busy {
                 ledger.quiet_since = ledger.elapsed;
             }
-            if !(progress.is_empty() && reported.is_empty()) {
+            if has_entry {
                 let lapses_at = seconds_left.map(|seconds| ledger.elapsed + seconds);
                 let has_lapsed = ledger.live.children.update(ChildProgress { lapses_at, ..progress }).is_none();
                 if has_lapsed && reported.tally != Tally::default() {
                     ledger.usage.subtract(&reported.tally.pending.estimate());
                 }
+                seconds_left = earlier(seconds_left, run.seconds_to_live());
             }
-            seconds_left = seconds_left.into_iter().chain(run.seconds_to_live()).reduce(f64::min);
             next = run.parent.as_deref_mut();
         }
     }

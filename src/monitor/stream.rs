@@ -38,19 +38,22 @@ impl Monitor {
     /// Takes a piece of a call's response. From the first one on, the call's input counts too.
     pub fn call_delta(&mut self, id: u64, delta: &Delta<'_>, now: f64) -> Option<&Stop> {
         self.advance(now);
-        let is_open = self.call(id).is_some_and(|call| call.abort_charge.is_none());
-        if let Some(place) = self.place_of(id).filter(|_| is_open && !delta.text.is_empty()) {
+        let is_open =
+            |place: &usize| self.state.run.live.calls.get(*place).is_some_and(|call| call.abort_charge.is_none());
+        if let Some(place) = self.place_of(id).filter(|place| is_open(place) && !delta.text.is_empty()) {
             let mut calls = take(&mut self.state.run.live.calls);
             let mut has_outgrown = false;
             if let Some(call) = calls.get_mut(place) {
                 let before = call.tally();
                 call.has_begun = true;
-                self.state.run.recount(before, call.tally());
+                let begun = call.tally();
+                self.state.run.recount(before, begun);
                 // The scan counts each token as it comes, for the limits to see. The call's own figure then replaces that.
-                let (others, before) = (self.state.run.live.own, call.tally());
+                let others = self.state.run.live.own;
                 self.scan(&mut call.stream, delta, call.known.output_tokens);
-                self.state.run.live.own = others.replace(before, call.tally());
-                has_outgrown = call.has_outgrown_hold();
+                let after = call.tally();
+                self.state.run.live.own = others.replace(begun, after);
+                has_outgrown = after.pending.output > call.hold.output;
                 if has_outgrown && !call.is_extending && !self.session.accounts.is_empty() {
                     (call.is_extending, self.news.outgrown) = (true, Some(id));
                 }

@@ -11,7 +11,7 @@ use super::cycle::Cycles;
 use super::display::excerpt;
 use super::punctuation::{ends_sentence, is_emoji, is_unspaced};
 use super::surroundings::Surroundings;
-use super::word::{mix, words};
+use super::word::{is_among, mix, words};
 use crate::json::{FromJson, ToJson};
 
 /// How many rounds stop a run unless the user says otherwise.
@@ -112,7 +112,7 @@ impl RepetitionScan {
     fn end_word(&mut self, last: char) -> Option<u32> {
         let sentence = &mut self.sentence;
         let (word, size) = (take(&mut sentence.word), take(&mut sentence.word_size));
-        if last.is_ascii_uppercase() && sentence.words < 3 && LEVELS.contains(&word) {
+        if last.is_ascii_uppercase() && sentence.words < 3 && is_among(word, &LEVELS) {
             self.surroundings.mark_line();
         }
         if self.surroundings.is_data() {
@@ -122,7 +122,7 @@ impl RepetitionScan {
         let number = last.is_ascii_digit();
         let count = if number { &mut sentence.numbers } else { &mut sentence.words };
         *count = count.saturating_add(1);
-        let is_value = number || word == mix(0, (last.to_ascii_lowercase() as u8).into()) || VALUES.contains(&word);
+        let is_value = number || word == mix(0, (last.to_ascii_lowercase() as u8).into()) || is_among(word, &VALUES);
         let round = self.words.push(word, if is_value { 0 } else { size })?;
         self.repeated = last_words(&self.text, round.period).into();
         Some(round.count)

@@ -38,7 +38,9 @@ pub fn tool_call_as_text<'a>(reply: &str, tool_names: &[&'a str]) -> Option<&'a 
     let spoken = without_thinking(reply);
     let whole = spoken.trim();
     let text = unfenced(whole);
-    let tagged = OPENERS.iter().filter_map(|opener| from_opener(whole, opener).or_else(|| from_opener(text, opener)));
+    let fenced = (text.len() < whole.len()).then_some(text);
+    let tagged =
+        OPENERS.iter().filter_map(|opener| from_opener(whole, opener).or_else(|| from_opener(fenced?, opener)));
     if let Some(call) = tagged.max_by_key(|call| call.len()).or_else(|| json_call(text)) {
         // Another tool's name may be among the arguments.
         let named = tool_names.iter().filter_map(|name| Some((find_word(call, name)?, *name)));

@@ -57,7 +57,7 @@ impl Router {
     }
 
     /// The next [`Instruction`] as numbers: its kind, its ticket, and its handler or agent types. It is empty if there is
-    /// none. `src/js/runtime/pump.ts` names the kinds.
+    /// none. `src/js/runtime/router.ts` names the kinds.
     pub fn step(&mut self) -> Vec<u32> {
         match self.0.step() {
             None => Vec::new(),
