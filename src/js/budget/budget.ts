@@ -1,4 +1,4 @@
-import { aCount, aName, anything, expect, expectOptions, type Kind, optional } from "../core/arguments.js";
+import { aCount, aName, anything, expect, expectOptions, isAmount, type Kind, optional } from "../core/arguments.js";
 import type { Payable, Payer } from "../run/payer.js";
 import type { Run } from "../run/run.js";
 import { type Amounts, type Limits, limitsToUnits, toAmounts, type Units } from "./amounts.js";
@@ -20,7 +20,7 @@ export type BudgetOptions = Limits & {
   timeZone?: string;
 };
 
-const aCost: Kind = ["a finite number, 0 or more", (value) => Number.isFinite(value) && Number(value) >= 0];
+const aCost: Kind = ["a finite number, 0 or more", isAmount];
 const aPeriod: Kind = ['"hour", "day", "week" or "month"', (value) => PERIODS.includes(value as Per)];
 const LIMITS = { maxCost: optional(aCost), maxTokens: optional(aCount), maxCalls: optional(aCount) };
 

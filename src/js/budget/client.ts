@@ -2,7 +2,7 @@
 
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import { host } from "../core/host.js";
-import type { AccountRef, Backend, Operation, StoreReply } from "./protocol.js";
+import { type AccountRef, type Backend, type Operation, type StoreReply, shareAnAccount } from "./protocol.js";
 
 export type StoreSettings = { holdMs: number; pollMs: number; waitMs: number; timeoutMs: number; failOpen: boolean };
 
@@ -87,7 +87,7 @@ export class StoreClient {
   /** Wakes only the call that has waited longest, which wakes the next unless it must wait again. */
   wakeNext(accounts: readonly AccountRef[]): void {
     for (const waiter of this.#waiters) {
-      if (!waiter.accounts.some(({ key }) => accounts.some((account) => account.key === key))) continue;
+      if (!shareAnAccount(waiter.accounts, accounts)) continue;
       waiter.wake();
       return;
     }

@@ -8,7 +8,7 @@ import { raceWithStop, STOPPED } from "../run/race.js";
 import { NOTHING, plus, toUnits, type Units, unitsOf } from "./amounts.js";
 import type { Hold } from "./hold.js";
 import type { RunPayer } from "./payer.js";
-import { type AccountRef, exceedsLimit, type Totals } from "./protocol.js";
+import { type AccountRef, exceedsLimit, shareAnAccount, type Totals } from "./protocol.js";
 
 /** Reserves for one call, waits while its accounts are full, and settles it. */
 export class CallPayment implements Payment {
@@ -135,7 +135,7 @@ export class CallPayment implements Payment {
     const accounts = this.#blockers.length > 0 ? this.#blockers : (this.#hold as Hold).accounts;
     // Calls that kept a part of what they need would wait for each other.
     if (this.reserved) this.release();
-    if (!accounts.some(({ key }) => this.#queuedFor.some((account) => account.key === key))) this.#leaveQueue();
+    if (!shareAnAccount(accounts, this.#queuedFor)) this.#leaveQueue();
     [this.#queuedFor, this.#fresh, this.#margin] = [accounts, undefined, 0];
 
     const ms = Math.min(client.settings.pollMs, client.settings.waitMs - this.#waitedMs);

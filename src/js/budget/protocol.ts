@@ -35,6 +35,9 @@ export type Operation = { accounts: readonly AccountRef[] } & (
 export const exceedsLimit = ({ limits }: AccountRef, taken: Units, amount: Units): boolean =>
   amount.some((unit, index) => unit > 0 && unit + (taken[index] as number) > (limits[index] as number));
 
+export const shareAnAccount = (some: readonly AccountRef[], others: readonly AccountRef[]): boolean =>
+  some.some(({ key }) => others.some((other) => other.key === key));
+
 export type Totals = { spent: Units; held: Units };
 
 export type StoreReply = {

@@ -1,4 +1,4 @@
-import { aBoolean, expectOptions, type Kind, mismatch, optional } from "../core/arguments.js";
+import { aBoolean, aWait, expectOptions, type Kind, mismatch, optional } from "../core/arguments.js";
 import { StoreClient } from "./client.js";
 import type { Backend } from "./protocol.js";
 
@@ -46,7 +46,6 @@ const aDuration: Kind = [
   "a number of seconds above 0, and at most 86400",
   (value) => typeof value === "number" && value > 0 && value <= 86_400,
 ];
-const aWait: Kind = ["a number of seconds, 0 or more", (value) => typeof value === "number" && value >= 0];
 
 /** Throws unless `options` has only what every store accepts, and the keys in `own`. @internal */
 export function checkStoreOptions(options: unknown, own: Record<string, Kind> = {}): void {

@@ -2,7 +2,7 @@
 
 import { isObject } from "../core/arguments.js";
 import { type ErrorCode, messageOf } from "../core/errors.js";
-import { parseJson } from "../core/stringify.js";
+import { parsedIfJson, parseJson } from "../core/stringify.js";
 import { objectOrEmpty, stringOrEmpty } from "../formats/fields.js";
 
 /** A failed request. It stays inside the client, since `detail` may echo a credential until `Endpoint` redacts it. */
@@ -93,7 +93,7 @@ function messageIn(value: unknown, depth = 0): string | undefined {
   if (!isObject(error) || depth > 4) return undefined;
   // OpenRouter says only "Provider returned error", and keeps the provider's body in `metadata.raw`.
   const { raw } = objectOrEmpty(error.metadata);
-  const inner = typeof raw === "string" ? (parseJson(raw) ?? raw) : error.error;
+  const inner = typeof raw === "string" ? parsedIfJson(raw) : error.error;
   return messageIn(inner, depth + 1) ?? messageIn(error.message ?? error.detail, depth + 1);
 }
 

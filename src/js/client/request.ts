@@ -1,7 +1,7 @@
 /** Builds the body of a request, and adjusts it to what a server's rejections show about the fields that it accepts. */
 
 import { lowerCap, raiseCap } from "../call/cap.js";
-import { expect, type Kind, optional } from "../core/arguments.js";
+import { aPositiveCount, expect, type Kind, optional } from "../core/arguments.js";
 import type { ChatRequest, ToolDefinition } from "../core/chat-model.js";
 import { HaltwiseError, messageOf } from "../core/errors.js";
 import type { Json } from "../core/shapes.js";
@@ -21,7 +21,6 @@ import {
 } from "./quirks.js";
 
 export const aCapField: Kind = [CAP_FIELDS.join(" or "), (value) => CAP_FIELDS.includes(value as CapField)];
-const aCap: Kind = ["a whole number, 1 or more", (value) => Number.isSafeInteger(value) && Number(value) > 0];
 const aToolName: Kind = [
   "1 to 64 ASCII letters, digits, underscores or hyphens",
   (value) => typeof value === "string" && /^[\w-]{1,64}$/.test(value),
@@ -63,7 +62,7 @@ export class RequestBuilder {
   }
 
   draft(request: ChatRequest): Draft {
-    expect(request.maxOutputTokens, optional(aCap), "request.maxOutputTokens");
+    expect(request.maxOutputTokens, optional(aPositiveCount), "request.maxOutputTokens");
     const { maxOutputTokens } = request;
     const fields = this.#fields(request);
     const found: Partial<ServerQuirks> = {};

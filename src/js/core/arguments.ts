@@ -15,6 +15,9 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
 export const isPlain = (value: object): boolean =>
   Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 
+/** Whether a value is a finite number, 0 or more. */
+export const isAmount = (value: unknown): value is number => Number.isFinite(value) && Number(value) >= 0;
+
 const tagOf = (value: unknown): string => Object.prototype.toString.call(value);
 
 /** Whether a value is an error of any realm. To a test in Jest, Node's own errors are of another. */
@@ -32,6 +35,11 @@ export const aString: Kind = ["a string", (value) => typeof value === "string"];
 export const aName: Kind = ["a string that is not empty", (value) => typeof value === "string" && value !== ""];
 export const aBoolean: Kind = ["true or false", (value) => typeof value === "boolean"];
 export const aCount: Kind = ["a whole number, 0 or more", (value) => Number.isSafeInteger(value) && Number(value) >= 0];
+export const aPositiveCount: Kind = [
+  "a whole number, 1 or more",
+  (value) => Number.isSafeInteger(value) && Number(value) >= 1,
+];
+export const aWait: Kind = ["a number of seconds, 0 or more", (value) => typeof value === "number" && value >= 0];
 export const aFunction: Kind = ["a function", (value) => typeof value === "function"];
 export const aList: Kind = ["a list", Array.isArray];
 export const anObject: Kind = ["an object", isObject];

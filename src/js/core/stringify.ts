@@ -27,6 +27,16 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** The value of JSON text. Anything else, and the text `null`, stays as it is. */
+export function parsedIfJson(value: unknown): unknown {
+  return typeof value === "string" ? (parseJson(value) ?? value) : value;
+}
+
+/** A copy of any value that `JSON.stringify` can write, by way of {@link stringify}. */
+export function toPlainJson<T>(value: T): T {
+  return JSON.parse(stringify(value));
+}
+
 /**
  * Like `JSON.stringify`, but values that it would refuse or flatten stay apart: cycles, BigInts, errors, maps, sets,
  * bytes, NaN, opaque objects and getters that throw. It throws only when the text would pass {@link MAX_CHARACTERS}.

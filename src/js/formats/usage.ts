@@ -1,6 +1,6 @@
 /** The one reader of usage, however a provider, a framework or we ourselves write it. */
 
-import { aBoolean, aCount, expect, isObject, optional } from "../core/arguments.js";
+import { aBoolean, aCount, expect, isAmount, isObject, optional } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
 import { type Fields, invalidField, objectAt, objectOrEmpty, objectsIn, stringAt, stringOrEmpty } from "./fields.js";
 
@@ -228,10 +228,6 @@ function keysOf(path: string): string[] {
   const keys = path.split(".");
   KEYS.set(path, keys);
   return keys;
-}
-
-function isAmount(value: unknown): value is number {
-  return typeof value === "number" && value >= 0 && value < Infinity;
 }
 
 function countLeniently(value: unknown): number {

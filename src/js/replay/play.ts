@@ -43,9 +43,7 @@ class Player {
     this.#longestSilence = hasTimeline ? 0 : Infinity;
     this.#moves = moves;
     this.#isTeam = moves.some((move) => move.messages.some(({ completion }) => completion));
-    const setup: RunSetup = { clock: () => this.#now, isRecorded: true };
-    if (this.#isTeam) setup.isTeam = true;
-    if (willWrapUp) setup.willWrapUp = true;
+    const setup: RunSetup = { clock: () => this.#now, isRecorded: true, isTeam: this.#isTeam, willWrapUp };
     // It is never asked, since the recording has its results.
     if (moves.some(({ rejected }) => rejected))
       Object.assign(setup, { verify: () => true, maxRejections: moves.length });

@@ -3,7 +3,7 @@
 import { aFunction, aName, expectOptions, isObject, mismatch, optional } from "../core/arguments.js";
 import { isStep, type Message, typeIn } from "../core/message.js";
 import type { Stop, Usage } from "../core/shapes.js";
-import { stringify } from "../core/stringify.js";
+import { toPlainJson } from "../core/stringify.js";
 import { Monitor } from "../monitor/monitor.js";
 import type { MonitorEvent } from "../run/events.js";
 import type { Run as LiveRun } from "../run/run.js";
@@ -105,7 +105,7 @@ class Recorder {
     const wrapUp = permit?.wrapsUp || undefined;
     if (permit && request.wrapUp === "any") this.timeline.willWrapUp = true;
     if (wrapUp) this.#isWrappingUp = true;
-    return copy({ model, inputTokens: input.input, quote, maxOutputTokens, minOutputTokens, wrapUp });
+    return toPlainJson({ model, inputTokens: input.input, quote, maxOutputTokens, minOutputTokens, wrapUp });
   }
 
   #keep(messages: readonly Message[], timestamp: number): void {
@@ -125,14 +125,14 @@ class Recorder {
   #redacted(message: Message): Message {
     const redact = this.#redact;
     try {
-      const redacted = redact ? redact(copy(message)) : message;
+      const redacted = redact ? redact(toPlainJson(message)) : message;
       if (!isObject(redacted) || typeof redacted.source !== "string") throw mismatch(redacted, "a message", "redact()");
-      return copy(redacted);
+      return toPlainJson(redacted);
     } catch (error) {
       console.error("A message was recorded with no text, because of this:", error);
       const { source, role, usage } = message;
       const type = isStep(message) || typeIn(message) === "text" ? "text" : "event";
-      return copy({ type, source, role, content: "", usage, data: "withheld" });
+      return toPlainJson({ type, source, role, content: "", usage, data: "withheld" });
     }
   }
 
@@ -166,7 +166,6 @@ async function labelOf(stop: Stop, outcome: RecordOptions["outcome"]): Promise<R
 }
 
 /** Plain JSON, whatever a tool returned. */
-const copy = <T>(value: T): T => JSON.parse(stringify(value));
 
 /** `crypto.randomUUID` is missing from pages that are served over plain HTTP. */
 const randomId = () => `${new Date().toISOString().slice(0, 19)}Z-${Math.random().toString(36).slice(2, 10)}`;

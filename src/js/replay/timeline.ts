@@ -8,6 +8,7 @@ import {
   aString,
   expect,
   expectOptions,
+  isAmount,
   type Kind,
   optional,
 } from "../core/arguments.js";
@@ -53,7 +54,7 @@ export type AskedCall = {
   wrapUp?: boolean;
 };
 
-const anAmount: Kind = ["a number, 0 or more", (value) => Number.isFinite(value) && Number(value) >= 0];
+const anAmount: Kind = ["a number, 0 or more", isAmount];
 const aVersion: Kind = ["1; a later version needs a later haltwise", (value) => value === 1];
 
 const MOMENT = {

@@ -1,6 +1,6 @@
 /** Asks a user's pricing function. Tables of prices need none of this, since the engine reads them itself. */
 
-import { mismatch } from "../core/arguments.js";
+import { isAmount, mismatch } from "../core/arguments.js";
 import type { Usage } from "../core/shapes.js";
 import type { Quote } from "../engine/operations.js";
 
@@ -49,7 +49,7 @@ export class Pricer {
     try {
       // A copy with no undefined fields.
       const cost = pricing(JSON.parse(JSON.stringify(usage))) ?? undefined;
-      if (cost === undefined || (Number.isFinite(cost) && cost >= 0)) return cost;
+      if (cost === undefined || isAmount(cost)) return cost;
       throw mismatch(cost, "a finite number, 0 or more, or null", "pricing()");
     } catch (error) {
       if (!isOptional) this.#fail(error);

@@ -13,7 +13,6 @@ export type Invocation = {
 };
 
 type Storage = { run<T>(invocation: Invocation, work: () => T): T; getStore(): Invocation | undefined };
-type Host = { process?: { getBuiltinModule?(name: string): { AsyncLocalStorage: new () => Storage } | undefined } };
 
 /** Null on a host that has none. It is looked up and not imported, so that bundlers for browsers do not see it. */
 let storage: Storage | null | undefined;
@@ -21,8 +20,8 @@ let storage: Storage | null | undefined;
 /** Runs a handler, so that all it goes on to do can be traced to `invocation`. */
 export function runAs<T>(invocation: Invocation, work: () => T): T {
   if (storage === undefined) {
-    const hooks = (globalThis as Host).process?.getBuiltinModule?.("node:async_hooks");
-    storage = hooks ? new hooks.AsyncLocalStorage() : null;
+    const hooks = globalThis.process?.getBuiltinModule?.("node:async_hooks");
+    storage = hooks ? new hooks.AsyncLocalStorage<Invocation>() : null;
   }
   return storage ? storage.run(invocation, work) : work();
 }

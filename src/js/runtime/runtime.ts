@@ -1,3 +1,4 @@
+import { setAlarm } from "../core/alarm.js";
 import { aFunction, aList, anObject, expect, expectOptions, optional } from "../core/arguments.js";
 import { HaltwiseError } from "../core/errors.js";
 import { aTypeName, readRecipient, readTopic } from "./address.js";
@@ -16,7 +17,7 @@ import {
   type TopicId,
 } from "./types.js";
 
-const POLL_MS = 50;
+const POLL_SECONDS = 0.05;
 
 /** A pending `stopWhen` or `stopWhenIdle`. */
 type Waiter = Deferred<Stopped> & { test: () => unknown; polled: boolean };
@@ -31,7 +32,7 @@ export class SingleThreadedAgentRuntime {
   readonly #registrations: Registration[] = [];
   readonly #current: Current = {};
   readonly #waiters = new Set<Waiter>();
-  #poll: ReturnType<typeof setTimeout> | undefined;
+  #cancelPoll: (() => void) | undefined;
   #atStop: ((() => void) | undefined)[] = [];
 
   constructor(
@@ -180,17 +181,17 @@ export class SingleThreadedAgentRuntime {
   }
 
   #keepPolling(): void {
-    if (this.#poll || ![...this.#waiters].some((waiter) => waiter.polled)) return;
-    this.#poll = setTimeout(() => {
+    if (this.#cancelPoll || ![...this.#waiters].some((waiter) => waiter.polled)) return;
+    this.#cancelPoll = setAlarm(POLL_SECONDS, () => {
       this.#stopPolling();
       this.#checkWaiters();
       this.#keepPolling();
-    }, POLL_MS);
+    });
   }
 
   #stopPolling(): void {
-    clearTimeout(this.#poll);
-    this.#poll = undefined;
+    this.#cancelPoll?.();
+    this.#cancelPoll = undefined;
   }
 
   #stop(): Stopped {

@@ -8,6 +8,7 @@ import {
   aList,
   aName,
   anObject,
+  aPositiveCount,
   aString,
   expect,
   expectOptions,
@@ -29,7 +30,6 @@ import type { Agent, Reply, Tool, TurnContext } from "./types.js";
 const aModel: Kind = ["a model with a stream() method, such as an OpenAIChat", (value) => hasMethod(value, "stream")];
 const aTimeout: Kind = ["a number of seconds above 0", (value) => typeof value === "number" && value > 0];
 const aRule: Kind = ["true, false or a function", (value) => ["boolean", "function"].includes(typeof value)];
-const aStepLimit: Kind = ["a whole number, 1 or more", (value) => Number.isSafeInteger(value) && Number(value) >= 1];
 
 const WRITTEN_AS_TEXT =
   "Not run: the call was not made, because you wrote it as text in your reply. Make it again, as a real tool call.";
@@ -70,7 +70,7 @@ export class ChatAgent implements Agent {
       systemMessage: optional(aString),
       tools: optional(aList),
       handoffs: optional(aList),
-      maxStepsPerTurn: optional(aStepLimit),
+      maxStepsPerTurn: optional(aPositiveCount),
     });
     const { name, llm, systemMessage, tools = [], handoffs = [], maxStepsPerTurn = 100 } = options;
     for (const [index, target] of handoffs.entries()) expect(target, aName, `handoffs[${index}]`);

@@ -3,7 +3,7 @@
 import { isObject } from "../core/arguments.js";
 import type { ToolDefinition } from "../core/chat-model.js";
 import type { Declaration } from "../core/shapes.js";
-import { parseJson } from "../core/stringify.js";
+import { parsedIfJson } from "../core/stringify.js";
 import { DECLARE_TOOL } from "./hooks.js";
 
 /** What the model is told of it. */
@@ -31,7 +31,7 @@ const PLACEHOLDER = /^(null|nil|undefined|n\/a|)$/;
 export function readDeclaration(args: unknown, members: readonly string[]): Declaration {
   if (!isObject(args)) return args as Declaration;
   const { success, outputSummary, nextAgent, metadata } = args;
-  const fields = typeof metadata === "string" ? (parseJson(metadata) ?? metadata) : metadata;
+  const fields = parsedIfJson(metadata);
   return {
     ...args,
     success: word(success) === "true" || (word(success) === "false" ? false : success),

@@ -4,7 +4,7 @@ import { aBoolean, aCount, aList, aName, anObject, expect, isObject } from "../c
 import { HaltwiseError } from "../core/errors.js";
 import { asList, type Message, type ToolCall } from "../core/message.js";
 import type { CompletionSignal, Json } from "../core/shapes.js";
-import { stringify } from "../core/stringify.js";
+import { toPlainJson } from "../core/stringify.js";
 import { readBatch } from "../engine/batch.js";
 import { copyJson } from "../engine/copy.js";
 import { checkBatch } from "../engine/frame.js";
@@ -50,9 +50,14 @@ export function saveRun(saved: SavedRun): RunState {
 
 /** Tool calls, their results and a message's data may contain anything, cycles and BigInts included. */
 function toJson<T extends SavedRun>(saved: T): T {
-  const each = (items: readonly unknown[]) => items.map((item) => JSON.parse(stringify(item)));
   const { messages, task, approvals, inner } = saved;
-  return { ...saved, messages: each(messages), task: each(task), approvals: each(approvals), inner: inner.map(toJson) };
+  return {
+    ...saved,
+    messages: messages.map(toPlainJson),
+    task: task.map(toPlainJson),
+    approvals: approvals.map(toPlainJson),
+    inner: inner.map(toJson),
+  };
 }
 
 /** The same run, with nothing left that a decision could set going. */

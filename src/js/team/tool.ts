@@ -1,4 +1,5 @@
 import { aFunction, anObject, expect, hasMethod, isObject, type Kind } from "../core/arguments.js";
+import { throwIfAborted } from "../core/errors.js";
 import type { Tool, ToolContext } from "./types.js";
 
 type Issue = { readonly message: string; readonly path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined };
@@ -63,7 +64,7 @@ export function tool<Args>(
     async execute(args, context) {
       const parsed = await parse(args);
       // A schema may take its time, and the run may have stopped meanwhile.
-      if (context.signal.aborted) throw context.signal.reason;
+      throwIfAborted(context.signal);
       return definition.execute(parsed, context);
     },
   };

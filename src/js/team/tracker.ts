@@ -7,9 +7,9 @@ import {
   anObject,
   anything,
   aSignal,
+  aWait,
   expect,
   expectOptions,
-  type Kind,
   optional,
 } from "../core/arguments.js";
 import { CompletionNotDeclaredError, throwIfAborted } from "../core/errors.js";
@@ -19,8 +19,6 @@ import { copyJson } from "../engine/copy.js";
 import { EvictableHandle, makeRoom, type Parking } from "../engine/evictable.js";
 import { engine } from "../engine/load.js";
 import type { TrackerHandle } from "../generated/engine.js";
-
-const aDuration: Kind = ["a number of seconds, 0 or more", (value) => typeof value === "number" && value >= 0];
 
 /** Records which agents have declared their work over, at which steps. */
 export class CompletionTracker {
@@ -95,7 +93,7 @@ export class CompletionTracker {
     step: number,
     options: { timeoutSeconds?: number; signal?: AbortSignal } = {},
   ): Promise<CompletionSignal> {
-    expectOptions(options, { timeoutSeconds: optional(aDuration), signal: optional(aSignal) });
+    expectOptions(options, { timeoutSeconds: optional(aWait), signal: optional(aSignal) });
     const { timeoutSeconds, signal } = options;
     const declared = this.getCompletion(agentId, step);
     throwIfAborted(signal);

@@ -5,6 +5,7 @@
 
 import { gateway, type LanguageModel, type Output, type ToolSet } from "ai";
 import { prepareRetries } from "ai/internal";
+import { throwIfAborted } from "../../core/errors.js";
 import { yieldToEventLoop } from "../../core/event-loop.js";
 import { isStep } from "../../core/message.js";
 import { toMessages } from "../../formats/index.js";
@@ -104,8 +105,10 @@ class ModelRequest {
     });
     let [rest, ending]: [Part[], Ending | undefined] = [relay.rest.filter((part) => !isClientCall(part)), relay.finish];
     // The SDK may try again after an error, so the run ends only if that reaches the caller.
-    if (relay.hasFailed) exchange.report(ending?.usage);
-    if (relay.hasFailed) await exchange.fail();
+    if (relay.hasFailed) {
+      exchange.report(ending?.usage);
+      await exchange.fail();
+    }
     // Reading what is left, which is at most the end of the body, keeps the connection fit for reuse.
     (relay.finish ? reader.read() : reader.cancel(loop.signal.reason)).catch(() => {});
     // A request that the SDK has cancelled may end after the next has begun.
@@ -210,7 +213,7 @@ class ModelRequest {
 
   async #endPartial(): Promise<Ending> {
     await this.#exchange?.endPartial();
-    this.params.abortSignal?.throwIfAborted();
+    throwIfAborted(this.params.abortSignal);
     this.#waiveToolChoice();
     return this.#unfinished();
   }

@@ -6,6 +6,8 @@ import { estimateInput } from "../../call/estimate.js";
 import type { ModelCall } from "../../call/model-call.js";
 import { abortable } from "../../client/abort.js";
 import { MAX_CAP_CHANGES, TEMPORARY_LIMIT } from "../../client/quirks.js";
+import { aPositiveCount } from "../../core/arguments.js";
+import { throwIfAborted } from "../../core/errors.js";
 import type { Stop } from "../../core/shapes.js";
 import type { Fields } from "../../formats/fields.js";
 import { servedBy } from "../../formats/usage.js";
@@ -66,7 +68,7 @@ export class Attempts {
     const { run, source, wrapUp } = this.#context;
     const { summary, body, args } = this.#request;
     const { signal } = args;
-    signal?.throwIfAborted();
+    throwIfAborted(signal);
     const maxOutputTokens = countIn(this.#ownCap * this.#choices);
     const wrapsUp = this.#mayEdit && wrapUp !== undefined;
     const options = { source, model: summary.model, prompt: body, promptTokens, maxOutputTokens, wrapUp: wrapsUp };
@@ -100,7 +102,7 @@ export class Attempts {
     let sent: Fields;
     let response: Response;
     try {
-      connection.signal.throwIfAborted();
+      throwIfAborted(connection.signal);
       sent = this.#edit(call, cap);
       const init = args.initWith(connection.signal, sent === body ? undefined : sent);
       response = await abortable(Promise.resolve(send(args.input, init)), connection.signal);
@@ -191,7 +193,7 @@ export class Attempts {
 }
 
 function countIn(value: unknown): number | undefined {
-  return Number.isSafeInteger(value) && Number(value) > 0 ? Number(value) : undefined;
+  return aPositiveCount[1](value) ? Number(value) : undefined;
 }
 
 /** The provider's response with another body. */

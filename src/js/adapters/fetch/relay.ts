@@ -190,9 +190,10 @@ export class ResponseRelay {
       return this.#connection.abort();
     }
     const changes = await reporter.finish();
-    if (changes) this.#rewrite(changes);
-    else this.#clientBody.write(this.#release());
-    if (changes) this.#clientBody.close();
+    if (changes) {
+      this.#rewrite(changes);
+      this.#clientBody.close();
+    } else this.#clientBody.write(this.#release());
     if ((await raceWithStop(this.#run, () => this.#passRest())) !== true) this.#connection.abort();
   }
 

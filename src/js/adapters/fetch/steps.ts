@@ -61,7 +61,8 @@ export class OpenSteps {
 
     // Where the provider gave no ids, the client makes up its own, so the calls are known by their names and arguments.
     const latest = history.findLast(({ calls }) => calls)?.calls ?? [];
-    const same = this.#open.filter(({ passed }) => signatureOf(passed) === signatureOf(latest));
+    const signature = signatureOf(latest);
+    const same = this.#open.filter(({ passed }) => signatureOf(passed) === signature);
     const match = same.findLast(({ passed }) => passed[0]?.id === latest[0]?.id) ?? same.at(-1);
     if (match) collect(match, latest);
     for (const open of this.#open.toReversed()) if (!resultsByStep.has(open)) collect(open, open.passed);

@@ -2,7 +2,7 @@
 
 import type { Message } from "../../core/message.js";
 import type { DeltaKind, Usage } from "../../core/shapes.js";
-import { parseJson } from "../../core/stringify.js";
+import { parsedIfJson } from "../../core/stringify.js";
 import { readChatMessage } from "../chat-completions/messages.js";
 import { GrowingText, type Piece, type StreamDecoder } from "../decoder.js";
 import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../fields.js";
@@ -98,5 +98,5 @@ function wholeBlock({ fields, added }: Block): Fields {
   const { type } = fields;
   if (added.isEmpty) return fields;
   if (type === "text" || type === "thinking") return { ...fields, [type]: stringOrEmpty(fields[type]) + added.value };
-  return { ...fields, input: parseJson(added.value) ?? added.value };
+  return { ...fields, input: parsedIfJson(added.value) };
 }

@@ -70,10 +70,11 @@ class ResponsesFilter implements ResponseFilter {
 
   rewrite(buffered: readonly Fields[], { allowed, text, abortedUsage }: Changes): string {
     const { decoder } = this;
-    const keeps = keepFilter(decoder.output, allowed);
+    const items = decoder.output;
+    const keeps = keepFilter(items, allowed);
     const kept = decoder.entries.filter(({ item }) => keeps(item));
     const places = new Map(kept.map((entry, place) => [entry, place]));
-    const output = decoder.output.filter(keepFilter(decoder.output, allowed));
+    const output = items.filter(keepFilter(items, allowed));
     const last = buffered.find(({ type }) => LAST_EVENT.test(stringOrEmpty(type)));
     const response = decoder.response ?? this.#emptyResponse();
 

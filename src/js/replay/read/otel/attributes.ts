@@ -1,7 +1,7 @@
 /** What a span says, in the vocabulary of the GenAI conventions, OpenLLMetry, OpenInference or a framework. */
 
 import { isObject } from "../../../core/arguments.js";
-import { parseJson } from "../../../core/stringify.js";
+import { parsedIfJson } from "../../../core/stringify.js";
 import { type Fields, objectOrEmpty, objectsIn, stringOrEmpty } from "../../../formats/fields.js";
 
 export type Call = { id: string; name: string; arguments: unknown };
@@ -16,18 +16,18 @@ const first = (attributes: Fields, ...keys: string[]) =>
 
 export function inputOf(attributes: Fields): Said[] {
   const keys = ["gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "ai.prompt.messages"];
-  const request = objectOrEmpty(parsed(attributes[`${ADK}.llm_request`]));
+  const request = objectOrEmpty(parsedIfJson(attributes[`${ADK}.llm_request`]));
   const system = attributes["gen_ai.system_instructions"] ?? objectOrEmpty(request.config).system_instruction;
   const messages = (listAt(attributes, keys) ?? objectsIn(request.contents)).map((message) => toSaid(message, "user"));
-  return system ? [toSaid({ content: parsed(system) }, "system"), ...messages] : messages;
+  return system ? [toSaid({ content: parsedIfJson(system) }, "system"), ...messages] : messages;
 }
 
 /** The response, if its text or its calls were recorded. */
 export function outputOf(attributes: Fields): Said | undefined {
   const keys = ["gen_ai.output.messages", "gen_ai.completion", "llm.output_messages"];
-  const messages = listAt(attributes, keys) ?? objectsIn([parsed(attributes[`${ADK}.llm_response`])]);
+  const messages = listAt(attributes, keys) ?? objectsIn([parsedIfJson(attributes[`${ADK}.llm_response`])]);
   const output = first(attributes, "gen_ai.output", "ai.response.text", "ai.response.object");
-  const written = objectsIn(parsed(attributes["ai.response.toolCalls"] ?? output));
+  const written = objectsIn(parsedIfJson(attributes["ai.response.toolCalls"] ?? output));
   const calls = written.filter((call) => call["tool.name"] || call.toolName);
   messages.push({ content: calls.length && attributes["gen_ai.output"] ? "" : output, tool_calls: calls });
   // A response in OpenAI's Responses form is recorded as a message for each item.
@@ -104,12 +104,10 @@ export function usageOf(attributes: Fields): Fields | undefined {
   };
 }
 
-const parsed = (value: unknown) => (typeof value === "string" ? (parseJson(value) ?? value) : value);
-
 /** A list of messages, which is JSON under one key, or is spread over keys such as `gen_ai.prompt.0.role`. */
 function listAt(attributes: Fields, keys: string[]): Fields[] | undefined {
   for (const key of keys) {
-    const value = parsed(attributes[key] ?? unflatten(attributes, `${key}.`));
+    const value = parsedIfJson(attributes[key] ?? unflatten(attributes, `${key}.`));
     if (typeof value === "string") return [{ content: value }];
     const list = listOf(objectOrEmpty(value).messages ?? value);
     if (list.length) return list;
@@ -152,7 +150,7 @@ function toSaid(recorded: Fields, defaultRole: string): Said {
   const body = message.parts ?? message.contents ?? message.content;
   // OpenLLMetry and Strands write a list of parts as JSON.
   const content = /^\[\{"(type|text|toolUse|toolResult|reasoningContent)"/.test(stringOrEmpty(body))
-    ? parsed(body)
+    ? parsedIfJson(body)
     : body;
   const parts = listOf(content).map(toPart);
   const ofType = (type: RegExp) => parts.filter((part) => type.test(stringOrEmpty(part.type)));
