@@ -1,7 +1,10 @@
-import type { HaltwiseError } from "haltwise";
+import { HaltwiseError } from "haltwise";
 
 /** An error, split into the place that it belongs beside and the words to show there. */
 export type Problem = { path: string; text: string };
+
+/** The error for a field that cannot work as it is. */
+export const refuse = (path: string, advice: string) => new HaltwiseError("invalid_argument", advice, { path });
 
 export function problemOf(error: unknown): Problem {
   const { path = "", message = String(error) } = error as Partial<HaltwiseError>;

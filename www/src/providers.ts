@@ -1,6 +1,7 @@
 /** The visitor's own model: presets for it, and which parts of its address may be stored. */
 
-import { HaltwiseError, OpenAIChat } from "haltwise";
+import { OpenAIChat } from "haltwise";
+import { refuse } from "./problem.js";
 
 export type Connection = {
   baseUrl: string;
@@ -24,7 +25,6 @@ const SECRET_LOOK = /^sk-|(?=[a-z]*\d)[a-z\d]{20}/i;
 
 /** Throws, with the field as the error's path, if the form cannot work. */
 export function connect({ baseUrl, model, apiKey }: Connection): OpenAIChat {
-  const refuse = (path: string, advice: string) => new HaltwiseError("invalid_argument", advice, { path });
   // The library would take "api.example.com/v1" as a path on this page's host, and send the key there.
   if (!/^https?:\/\//i.test(baseUrl.trim())) throw refuse("baseUrl", "start the address with http:// or https://");
   if (USER_AND_PASSWORD.test(baseUrl)) throw refuse("baseUrl", "take the user name and password out of the address");

@@ -1,12 +1,12 @@
 /** A setup as a round-robin team. */
 
-import { type Agent, ChatAgent, type ChatModel, HaltwiseError, RoundRobinTeam, TerminationCondition } from "haltwise";
+import { type Agent, ChatAgent, type ChatModel, RoundRobinTeam, TerminationCondition } from "haltwise";
+import { refuse } from "../problem.js";
 import type { Setup } from "../scenarios.js";
 import { TOOLS } from "../tools.js";
 
 /** Throws, with the field as the error's path, if the agents cannot form a team. */
 export function teamOf(setup: Setup, llm: ChatModel): RoundRobinTeam {
-  const refuse = (path: string, advice: string) => new HaltwiseError("invalid_argument", advice, { path });
   if (setup.agents.length === 0) throw refuse("agents", "add at least one agent");
 
   const agents = setup.agents.map(({ name, systemMessage, tools = [], handoffs, stopMessage }, index): Agent => {

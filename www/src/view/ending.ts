@@ -33,8 +33,9 @@ export function endingOf(screen: Screen): Ending | undefined {
     stop.causes.some(({ source }) => source === "user") && "The policy fired on the request, before any agent spoke.",
     adviceFor(errorCode, setup.connection),
     isUnpriced && priceAdvice(setup.connection?.model ?? "scripted"),
-    !screen.isValid && "To go on, mend the error in the policy.",
-    screen.isValid && !fitsPolicy(setup.policy, run) && `The policy has changed in more than its limits, so ${effect}.`,
+    screen.isValid
+      ? !fitsPolicy(setup.policy, run) && `The policy has changed in more than its limits, so ${effect}.`
+      : "To go on, mend the error in the policy.",
   ];
   return { stop, heading: headingFor(runs), notes, needsPrice: isUnpriced };
 }

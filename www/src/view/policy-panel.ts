@@ -104,8 +104,10 @@ function withPriceAdvice({ connection }: Setup): (problem: Problem) => Problem {
 }
 
 /** The run's figures against the limits as they are now. They are zero if it would start afresh under this policy. */
-function statusOf({ scenario, setup: { policy }, runs: [run], isRunning, isValid }: Screen): Status | undefined {
-  if (scenario.kind === "transcript" || scenario.kind === "race" || !(isRunning || isValid)) return undefined;
+function statusOf(screen: Screen): Status | undefined {
+  const { scenario, isRunning } = screen;
+  const [{ policy }, [run]] = [screen.setup, screen.runs];
+  if (scenario.kind === "transcript" || scenario.kind === "race" || !(isRunning || screen.isValid)) return undefined;
   if (run && JSON.stringify(run.saved.setup.policy) === JSON.stringify(policy)) return run.status;
   const monitor = (run && resumeCopy(policy, run)) ?? TerminationCondition.fromJSON(policy).start({ clock: () => 0 });
   monitor.end();

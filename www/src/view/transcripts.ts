@@ -63,7 +63,8 @@ export class Transcripts {
   }
 
   draw(): void {
-    const { scenario, setup, isValid } = this.#session.screen;
+    const { screen } = this.#session;
+    const { scenario, setup } = screen;
     byId("transcript").hidden = scenario !== SCENARIO;
     if (scenario !== SCENARIO) return;
     const names = this.#choice?.files.join(", ");
@@ -78,7 +79,7 @@ export class Transcripts {
     if (this.replayed && isStopBesidePolicy()) queueMicrotask(revealStop);
     // A field is invalid for a moment as it is retyped, and the cut stays where it was.
     const policy = JSON.stringify(setup.policy);
-    if (!hasRuns || !isValid || (this.#replay?.policy === policy && this.#replay.of === this.#runs)) return;
+    if (!hasRuns || !screen.isValid || (this.#replay?.policy === policy && this.#replay.of === this.#runs)) return;
     this.#replayAll(policy);
   }
 
