@@ -65,7 +65,8 @@ export function needRedis() {
 }
 
 /** The path of a Python that has AutoGen, the peer that the benchmarks measure. */
-export function needAutoGen(version = "0.7.5") {
+export function needAutoGen() {
+  const [, version] = readFileSync(join(root, "benches/requirements.txt"), "utf8").match(/^autogen-agentchat==(\S+)/m);
   const home = join(cache, `autogen-${version}`);
   const python = join(home, "bin/python");
   if (output(python, ["-c", "import autogen_agentchat"]) !== undefined) return python;
