@@ -6,7 +6,8 @@ import { setImmediate as nextTask } from "node:timers/promises";
 import { IdleTermination, MarkerTermination } from "haltwise";
 import { Budget } from "haltwise/budget";
 import { begin, billOf, burst, callsOf, pricing, response, start } from "../support/budget.js";
-import { isPending, tokensOf, warningsOf, watchedStore } from "../support/budget-store.js";
+import { tokensOf, warningsOf, watchedStore } from "../support/budget-store.js";
+import { isPending } from "../support/call.js";
 import { verdict, virtualTime } from "../support/monitor.js";
 import { seeded } from "../support/random.js";
 

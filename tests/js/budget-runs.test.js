@@ -9,7 +9,8 @@ import { TokenUsageTermination } from "haltwise";
 import { Budget, memoryStore } from "haltwise/budget";
 import { root } from "../../scripts/shell.js";
 import { begin, billOf, burst, callsOf, response, start } from "../support/budget.js";
-import { deliver, down, isPending, tokensOf, warningsOf, watchedStore } from "../support/budget-store.js";
+import { deliver, down, tokensOf, warningsOf, watchedStore } from "../support/budget-store.js";
+import { isPending } from "../support/call.js";
 import { refuses, stored, verdict, virtualTime } from "../support/monitor.js";
 import { seeded } from "../support/random.js";
 

@@ -6,7 +6,8 @@ import { CompletionTracker, DropMessage, MaxMessageTermination, Termination, Ter
 import { Budget, memoryStore } from "haltwise/budget";
 import { replay } from "haltwise/replay";
 import { begin, response, start } from "../support/budget.js";
-import { isPending, tokensOf } from "../support/budget-store.js";
+import { tokensOf } from "../support/budget-store.js";
+import { isPending } from "../support/call.js";
 import { parkAll } from "../support/crossings.js";
 import { verdict } from "../support/monitor.js";
 import { overflowIn } from "../support/overflow.js";

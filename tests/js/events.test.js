@@ -3,10 +3,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as haltwise from "haltwise";
+import { tokens } from "../support/call.js";
 import { verdict } from "../support/monitor.js";
 
 const { MarkerTermination, MaxStepTermination, TimeoutTermination } = haltwise;
-const tokens = (maxTotalTokens) => new haltwise.TokenUsageTermination({ maxTotalTokens });
 const used = (inputTokens, outputTokens) => ({ inputTokens, outputTokens });
 const reply = (content, usage) => ({ source: "assistant", content, usage });
 

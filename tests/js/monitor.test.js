@@ -3,11 +3,11 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import * as haltwise from "haltwise";
+import { tokens } from "../support/call.js";
 import { answer, call, refuses, say, spend, stored, verdict } from "../support/monitor.js";
 
 const { IdleTermination, MaxStepTermination, TextMentionTermination, TimeoutTermination } = haltwise;
 const mention = (text, options) => new TextMentionTermination(text, options);
-const tokens = (maxTotalTokens) => new haltwise.TokenUsageTermination({ maxTotalTokens });
 
 /** Starts a run on a clock that the test moves. */
 function onClock(policy, options) {

@@ -7,12 +7,12 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import * as haltwise from "haltwise";
 import { engineMemory } from "../../dist/engine/load.js";
+import { tokens } from "../support/call.js";
 import { parkAll } from "../support/crossings.js";
 import { verdict } from "../support/monitor.js";
 import { overflowIn } from "../support/overflow.js";
 
 const { ExternalTermination, IdleTermination, MaxMessageTermination, TimeoutTermination } = haltwise;
-const tokens = (maxTotalTokens) => new haltwise.TokenUsageTermination({ maxTotalTokens });
 const message = { source: "a", content: "Hi.", usage: { inputTokens: 2, outputTokens: 1 } };
 
 setFlagsFromString("--expose-gc");

@@ -3,13 +3,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as haltwise from "haltwise";
+import { tokens, total } from "../support/call.js";
 import { parkAll } from "../support/crossings.js";
 import { stored } from "../support/monitor.js";
 import { seeded } from "../support/random.js";
 
 const PRICES = { small: { input: 1000, output: 3000 } };
-const tokens = (maxTotalTokens) => new haltwise.TokenUsageTermination({ maxTotalTokens });
-const total = ({ inputTokens, outputTokens }) => inputTokens + outputTokens;
 const sum = (items, figure) => items.reduce((all, item) => all + figure(item), 0);
 const settle = () => new Promise(setImmediate);
 

@@ -12,6 +12,7 @@ import {
   TokenUsageTermination,
 } from "haltwise";
 import { chatTeam } from "../support/chat-team.js";
+import { resume } from "../support/endings.js";
 import {
   agent,
   calling,
@@ -19,7 +20,6 @@ import {
   never,
   scriptedModel,
   teamOf,
-  throughJson,
   tool,
   toolResults,
   verdict,
@@ -29,7 +29,6 @@ import {
 
 const guarded = (name, needsApproval = true, execute = undefined) => ({ ...tool(name, execute), needsApproval });
 const answered = (source) => new TextMessageTermination({ source }).or(new MaxStepTermination(20));
-const resume = (team, { state }, options) => team.run({ resume: throughJson(state), ...options });
 const all = ({ approvals }, decision) => ({ decisions: Object.fromEntries(approvals.map(({ id }) => [id, decision])) });
 const outcomes = (result) => toolResults(result).map(({ name, content }) => `${name}: ${content}`);
 

@@ -8,9 +8,9 @@ import {
   MaxStepTermination,
   MaxToolCallTermination,
   TimeoutTermination,
-  TokenUsageTermination,
   ToolErrorTermination,
 } from "haltwise";
+import { tokens } from "../support/endings.js";
 import {
   agent,
   assertAllAnswered,
@@ -26,7 +26,6 @@ import {
   virtualTime,
 } from "../support/team.js";
 
-const tokens = (limits) => new TokenUsageTermination(limits);
 /** A hundredth for each token, in or out. */
 const cost = (max) => new CostTermination(max, { prices: { scripted: { input: 10_000, output: 10_000 } } });
 const caps = ({ requests }) => requests.map(({ maxOutputTokens }) => maxOutputTokens);

@@ -4,12 +4,11 @@ import {
   CompletionTermination,
   ExternalTermination,
   IdleTermination,
-  MarkerTermination,
   MaxMessageTermination,
-  MaxStepTermination,
   TimeoutTermination,
-  TokenUsageTermination,
 } from "haltwise";
+import { tokens } from "../support/call.js";
+import { done, steps } from "../support/endings.js";
 import { gate, settled } from "../support/runtime.js";
 import {
   agent,
@@ -28,10 +27,7 @@ import {
   virtualTime,
 } from "../support/team.js";
 
-const done = new MarkerTermination("DONE");
 const upTo = (max) => new MaxMessageTermination(max);
-const steps = (max) => new MaxStepTermination(max);
-const tokens = (maxTotalTokens) => new TokenUsageTermination({ maxTotalTokens });
 const total = ({ usage }) => usage.inputTokens + usage.outputTokens;
 const saying = (...texts) => texts.map((text) => ({ text, usage: [10, 10] }));
 const inner = (agents, condition, options) => teamOf(agents, condition, { name: "inner", ...options });

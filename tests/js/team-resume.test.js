@@ -8,13 +8,13 @@ import {
   LoopTermination,
   MarkerTermination,
   MaxMessageTermination,
-  MaxStepTermination,
   MaxToolCallTermination,
   TextMentionTermination,
   TimeoutTermination,
   TokenUsageTermination,
   ToolErrorTermination,
 } from "haltwise";
+import { resume, steps } from "../support/endings.js";
 import { seeded } from "../support/random.js";
 import {
   agent,
@@ -32,9 +32,6 @@ import {
   virtualTime,
   watch,
 } from "../support/team.js";
-
-const steps = (max) => new MaxStepTermination(max);
-const resume = (team, { state }, options) => team.run({ resume: throughJson(state), ...options });
 
 describe("resuming", () => {
   test("after 3 of 5 steps takes 2 more, and half of an `and` stays met", async () => {

@@ -2,8 +2,10 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { ChatAgent, MarkerTermination, MaxStepTermination, TextMessageTermination, TimeoutTermination } from "haltwise";
+import { ChatAgent, MarkerTermination, TextMessageTermination, TimeoutTermination } from "haltwise";
+import { total } from "../support/call.js";
 import { crossings } from "../support/crossings.js";
+import { steps } from "../support/endings.js";
 import { seeded } from "../support/random.js";
 import { gate } from "../support/runtime.js";
 import {
@@ -22,8 +24,6 @@ import {
   watch,
 } from "../support/team.js";
 
-const steps = (max) => new MaxStepTermination(max);
-const total = ({ inputTokens, outputTokens }) => inputTokens + outputTokens;
 const countCrossings = () => [...crossings.values()].reduce((sum, count) => sum + count, 0);
 
 /** The state at the first event that passes the test. The run is then cancelled. */

@@ -6,12 +6,12 @@ import {
   CompletionTermination,
   FunctionCallTermination,
   MarkerTermination,
-  MaxStepTermination,
   TextMessageTermination,
   TimeoutTermination,
 } from "haltwise";
 import { Budget, memoryStore } from "haltwise/budget";
 import { chatTeam } from "../support/chat-team.js";
+import { done, steps } from "../support/endings.js";
 import { virtualTime } from "../support/monitor.js";
 import {
   agent,
@@ -28,8 +28,6 @@ import {
   watch,
 } from "../support/team.js";
 
-const steps = (max) => new MaxStepTermination(max);
-const done = new MarkerTermination("DONE");
 const FAILING = "Two tests fail.";
 const timesTold = ({ messages }) => messages.filter(({ content }) => content === FAILING).length;
 

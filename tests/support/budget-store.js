@@ -1,6 +1,5 @@
 /** A store in memory whose every operation a test can see, delay, repeat or lose. */
 
-import { setImmediate } from "node:timers/promises";
 import { Budget, BudgetStore } from "haltwise/budget";
 import { memoryBackend } from "../../dist/budget/memory.js";
 
@@ -19,8 +18,6 @@ export function watchedStore(limits, options = {}) {
 
 export const deliver = (send) => send();
 export const down = () => Promise.reject(new Error("connection refused"));
-
-export const isPending = (promise) => Promise.race([promise.then(() => false), setImmediate(true)]);
 
 /** An account's tokens: those spent, and those held. */
 export async function tokensOf(account) {

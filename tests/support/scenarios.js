@@ -4,11 +4,11 @@ import assert from "node:assert/strict";
 import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
 import * as h from "haltwise";
 import { Budget, memoryStore } from "haltwise/budget";
+import { tokens } from "./call.js";
 import { never } from "./framework-models.js";
 
 const working = (index) => ({ calls: [["search", { page: index }]] });
 const marker = new h.MarkerTermination("DONE");
-const tokens = (maxTotalTokens) => new h.TokenUsageTermination({ maxTotalTokens });
 
 const account = (limits) => new Budget({ name: "daily", store: memoryStore(), ...limits }).for("user");
 
